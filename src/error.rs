@@ -1,0 +1,86 @@
+//! Why a command could not do its job. Every message names the cause, the place and a next step.
+
+use std::fmt;
+use std::path::PathBuf;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{message}\n{place}")]
+    Sql { message: String, place: Place },
+    #[error("setting {key}={value} is not valid: expected {expected}")]
+    Setting { key: String, value: String, expected: String },
+    #[error("cannot read {}: {source}; check the path and its permissions", path.display())]
+    Read { path: PathBuf, source: std::io::Error },
+    #[error("cannot write {}: {source}; check the folder, its permissions and its free space", path.display())]
+    Write { path: PathBuf, source: std::io::Error },
+    /// A file or folder that exists but cannot be used as it is.
+    #[error("{}: {problem}; {next_step}", path.display())]
+    File { path: PathBuf, problem: String, next_step: String },
+    /// A request that cannot be met as it was made.
+    #[error("{problem}; {next_step}")]
+    Request { problem: String, next_step: String },
+}
+
+impl Error {
+    pub fn file(path: impl Into<PathBuf>, problem: impl ToString, next_step: impl ToString) -> Self {
+        Self::File { path: path.into(), problem: problem.to_string(), next_step: next_step.to_string() }
+    }
+
+    pub fn request(problem: impl ToString, next_step: impl ToString) -> Self {
+        Self::Request { problem: problem.to_string(), next_step: next_step.to_string() }
+    }
+
+    pub fn reading(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
+        |source| Self::Read { path: path.into(), source }
+    }
+
+    pub fn writing(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
+        |source| Self::Write { path: path.into(), source }
+    }
+}
+
+/// A position in a SQL text, with enough of its line to recognise it.
+#[derive(Debug, Clone)]
+pub struct Place {
+    pub file: String,
+    pub line: usize,
+    pub column: usize,
+    /// The line up to the position, and from it on. Both are empty where SQL must not be shown.
+    pub excerpt: (String, String),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "  at {}, line {}, column {}", self.file, self.line, self.column)?;
+        let (before, after) = &self.excerpt;
+        if before.is_empty() && after.is_empty() {
+            return Ok(());
+        }
+        let indent = " ".repeat(unicode_width::UnicodeWidthStr::width(before.as_str()));
+        write!(f, "\n  | {before}{after}\n  | {indent}^")
+    }
+}
+
+/// The candidate that is spelled most like `name`, if any is close.
+pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let name = name.to_lowercase();
+    let likeness = |candidate: &str| strsim::normalized_damerau_levenshtein(&name, &candidate.to_lowercase());
+    let scored = candidates.into_iter().map(|candidate| (likeness(candidate), candidate));
+    scored.filter(|(score, _)| *score >= 0.5).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, candidate)| candidate)
+}
+
+/// "did you mean `x`?", or else the first few names that do exist.
+pub fn suggestion<S: AsRef<str>>(name: &str, candidates: &[S]) -> String {
+    const LISTED: usize = 12;
+    let names = || candidates.iter().map(AsRef::as_ref);
+    match nearest(name, names()) {
+        Some(best) => format!("did you mean `{best}`?"),
+        None if candidates.is_empty() => "there are none to choose from".into(),
+        None => {
+            let more = if candidates.len() > LISTED { ", ..." } else { "" };
+            format!("choose from {}{more}", names().take(LISTED).collect::<Vec<_>>().join(", "))
+        }
+    }
+}

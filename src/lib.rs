@@ -1,0 +1,4 @@
+pub mod error;
+pub mod spark;
+pub mod syntax;
+pub mod query;

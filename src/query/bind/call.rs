@@ -1,0 +1,139 @@
+//! Binds function calls: scalar, aggregate and window.
+
+use std::sync::{Arc, LazyLock};
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use super::Binder;
+use super::expression::operator;
+use super::scope::Context;
+use crate::error::Result;
+use crate::query::expr::{WindowShape, all_of};
+use crate::query::outline::WrittenCall;
+use crate::query::typing::Typing;
+use crate::query::{Expr, Op};
+use crate::spark::aggregates::{Aggregate, WindowFunction};
+use crate::spark::types::same_name;
+use crate::spark::{DataType, Value};
+use crate::syntax::Span;
+use crate::syntax::ast::{Bound, Call, ExprKind, Frame, Window};
+
+/// One moment for the whole run, so that two queries see the same clock.
+static NOW: LazyLock<i64> = LazyLock::new(|| SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_micros() as i64));
+
+impl Binder<'_> {
+    /// Functions that may be written without brackets.
+    pub(super) fn bare_function(&self, name: &str, span: Span) -> Option<Expr> {
+        let now = || Expr::literal(Value::Int(*NOW), DataType::Timestamp);
+        match name {
+            "current_timestamp" => Some(now()),
+            "current_date" => Some(self.typing(span).cast(now(), &DataType::Date)),
+            "current_user" | "session_user" | "user" => Some(self.typing(span).opaque("the current user", Vec::new(), true)),
+            "grouping__id" => Some(Expr::new(Op::Grouping, Vec::new(), DataType::BigInt)),
+            _ => None,
+        }
+    }
+
+    pub(super) fn call(&mut self, call: &Call, span: Span, context: &Context<'_>) -> Result<Expr> {
+        let (name, typing) = (call.name.as_str(), self.typing(span));
+        if let Some(window) = &call.over {
+            return self.window_call(call, window, span, context);
+        }
+        if self.tables.declares_name(name) {
+            return Ok(typing.opaque(&format!("the function `{name}`"), self.expressions(&call.arguments, context)?, false));
+        }
+        if let Some(function) = Aggregate::named(name) {
+            let (args, data_type) = self.aggregate_arguments(function, call, typing, &Context { aliases_first: false, ..*context })?;
+            if args.iter().any(|arg| arg.any(|inner| matches!(inner.op, Op::Aggregate { .. } | Op::Window(_)))) {
+                return Err(self.error(span, "an aggregate cannot hold another aggregate or a window function; use a subquery"));
+            }
+            let distinct = call.distinct && !function.ignores_duplicates();
+            let bound = Expr::new(Op::Aggregate { function, distinct, name: name.into() }, args, data_type).at(span);
+            if let Some(block) = context.block {
+                self.outline.blocks[block].aggregates.push(WrittenCall { span, call: call.clone(), bound: bound.clone() });
+            }
+            return Ok(bound);
+        }
+        let args = self.expressions(&call.arguments, context)?;
+        let constant = self.bare_function(if name == "now" { "current_timestamp" } else { name }, span).filter(|_| args.is_empty());
+        Ok(match (name, constant) {
+            (_, Some(constant)) => constant,
+            ("rand" | "random", _) => Expr::new(Op::Random, Vec::new(), DataType::Double),
+            ("grouping", _) => Expr::new(Op::Grouping, args, DataType::TinyInt),
+            ("grouping_id", _) => Expr::new(Op::Grouping, Vec::new(), DataType::BigInt),
+            _ => operator(name, args, typing),
+        })
+    }
+
+    fn aggregate_arguments(&mut self, function: Aggregate, call: &Call, typing: Typing, context: &Context<'_>) -> Result<(Vec<Expr>, DataType)> {
+        let counts_rows = function == Aggregate::Count && !call.distinct && matches!(&call.arguments[..], [only] if matches!(&only.kind, ExprKind::Star { qualifier, .. } if qualifier.is_empty()));
+        let mut args = if counts_rows { vec![Expr::integer(1)] } else { self.expressions(&call.arguments, context)? };
+        let Some(first) = args.first() else { return Err(self.error(typing.span, format!("`{}` needs an argument; give it one", call.name))) };
+        let signature = function.signature(&first.data_type);
+        let mut tests = call.filter.iter().map(|filter| self.expression(filter, context)).collect::<Result<Vec<_>>>()?;
+        if call.name == "count_if" {
+            tests.push(std::mem::replace(&mut args[0], Expr::integer(1)));
+        } else if let Some((parameter, _)) = &signature {
+            args[0] = typing.cast(args[0].clone(), parameter);
+        }
+        if !tests.is_empty() {
+            args[0] = typing.case(vec![all_of(tests.into_iter().map(|test| typing.condition(test)).collect()), args[0].clone()]);
+        }
+        if function == Aggregate::Count && !call.distinct && args.iter().all(|arg| arg.as_literal().is_some_and(|value| !value.is_null())) {
+            args.clear();
+        }
+        let unknown = if function == Aggregate::Count { DataType::BigInt } else { DataType::Unknown };
+        Ok((args, signature.map_or(unknown, |(_, result)| result)))
+    }
+
+    fn named_window(&self, window: &Window, context: &Context<'_>) -> Result<Window> {
+        let Some(name) = &window.base else { return Ok(window.clone()) };
+        let defined = context.block.into_iter().flat_map(|block| &self.outline.blocks[block].select.windows);
+        let definition = defined.into_iter().find(|(known, _)| same_name(&known.text, &name.text));
+        let (_, definition) = definition.ok_or_else(|| self.error(name.span, format!("there is no window `{}`; define it in a WINDOW clause", name.text)))?;
+        Ok(Window { span: window.span, ..definition.clone() })
+    }
+
+    fn window_call(&mut self, call: &Call, window: &Window, span: Span, context: &Context<'_>) -> Result<Expr> {
+        let (window, typing) = (self.named_window(window, context)?, self.typing(span));
+        let context = &Context { aliases_first: false, ..*context };
+        let function = WindowFunction::named(&call.name);
+        let (mut args, data_type) = match function {
+            WindowFunction::Aggregate(aggregate) => self.aggregate_arguments(aggregate, call, typing, context)?,
+            _ => window_arguments(function, self.expressions(&call.arguments, context)?, typing),
+        };
+        args.extend(self.expressions(&window.partition_by, context)?);
+        for ordering in &window.order_by {
+            args.push(self.expression(&ordering.expr, context)?);
+        }
+        let end = if window.order_by.is_empty() { Bound::Unbounded } else { Bound::Offset(0) };
+        let shape = WindowShape {
+            function,
+            name: call.name.clone(),
+            partition_keys: window.partition_by.len(),
+            directions: window.order_by.iter().map(|ordering| (ordering.descending, ordering.nulls_first)).collect(),
+            frame: window.frame.unwrap_or(Frame { by_rows: false, start: Bound::Unbounded, end }),
+            ignore_nulls: call.ignore_nulls,
+        };
+        let bound = Expr::new(Op::Window(Arc::new(shape)), args, data_type).at(span);
+        if let Some(block) = context.block {
+            self.outline.blocks[block].windows.push(WrittenCall { span, call: Call { over: Some(window), ..call.clone() }, bound: bound.clone() });
+        }
+        Ok(bound)
+    }
+}
+
+fn window_arguments(function: WindowFunction, mut args: Vec<Expr>, typing: Typing) -> (Vec<Expr>, DataType) {
+    let constant = |at: usize| args.get(at).is_none_or(|arg| arg.data_type.is_integer() && arg.as_literal().is_some());
+    let data_type = match (function, args.len()) {
+        (WindowFunction::RowNumber | WindowFunction::Rank | WindowFunction::DenseRank, _) => DataType::Int,
+        (WindowFunction::Ntile, 1) if constant(0) => DataType::Int,
+        (WindowFunction::PercentRank | WindowFunction::CumeDist, _) => DataType::Double,
+        (WindowFunction::Lag | WindowFunction::Lead, 1..=3) if constant(1) => args[0].data_type.clone(),
+        (WindowFunction::FirstValue | WindowFunction::LastValue, 1) => args[0].data_type.clone(),
+        _ => DataType::Unknown,
+    };
+    if let (Some(default), WindowFunction::Lag | WindowFunction::Lead) = (args.get_mut(2), function) {
+        *default = typing.cast(default.clone(), &data_type);
+    }
+    (args, data_type)
+}

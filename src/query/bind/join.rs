@@ -1,0 +1,77 @@
+//! Binds a join and its `ON` or `USING`.
+
+use super::relation::generator_call;
+use super::scope::{Context, Scope};
+use super::{Binder, Bound};
+use crate::error::Result;
+use crate::query::outline::{Condition, Equality, Named, WrittenJoin};
+use crate::query::tree::Join;
+use crate::query::{Comparison, Expr, Node, Operator};
+use crate::spark::JoinKind;
+use crate::syntax::ast::{self, Constraint, FactorKind, Name, Relation};
+
+impl Binder<'_> {
+    pub(super) fn join(&mut self, join: &ast::Join, block: usize, outer: Option<&Context<'_>>) -> Result<Bound> {
+        let left = self.relation(&join.sides[0], block, outer)?;
+        if let (Relation::Factor(factor), Constraint::None, JoinKind::Inner | JoinKind::Left) = (&join.sides[1], &join.constraint, join.kind)
+            && let (FactorKind::Function(call), Some("LATERAL")) = (&factor.kind, factor.modifier)
+            && generator_call(call).is_some()
+        {
+            return self.lateral(left, call, factor.alias.as_ref(), join.kind == JoinKind::Left, block, outer);
+        }
+        let right = self.relation(&join.sides[1], block, outer)?;
+        let number = self.outline.blocks[block].joins.len();
+        let mut scope = Scope { names: [&left.scope.names[..], &right.scope.names].concat(), open: left.scope.open.clone().or(right.scope.open.clone()) };
+        let (mut condition, mut keys, mut written) = (Vec::new(), Vec::new(), Condition::Other);
+        match &join.constraint {
+            Constraint::On(test) => {
+                let available = [&left.plan.output[..], &right.plan.output].concat();
+                condition = self.conditions(test, Some(number), &Context { scope: &scope, available: &available, ..Context::new(&left, Some(block), outer) })?;
+                written = Condition::On(test.span);
+            }
+            Constraint::Using(names) => (keys, written) = (names.clone(), Condition::Using(names[names.len() - 1].span.end)),
+            Constraint::Natural => {
+                let names = left.scope.shown().map(|named| Name { text: named.name.clone(), span: join.keyword });
+                keys = names.filter(|name| right.scope.knows(std::slice::from_ref(name))).collect();
+                // Its keys are whatever columns the sides share, so no edit may add one.
+                self.outline.blocks[block].has_unresolved = true;
+            }
+            Constraint::None => {}
+        }
+        let mut pairs = Vec::new();
+        for key in &keys {
+            let mut operand = |side: &Bound| self.column(std::slice::from_ref(key), &Context::new(side, Some(block), None));
+            let operands = [operand(&left)?, operand(&right)?];
+            let term = self.typing(key.span).compare(Comparison::Equal, operands[0].clone(), operands[1].clone());
+            pairs.extend(operands[0].as_column().cloned().zip(operands[1].as_column().cloned()));
+            condition.push(self.record(term, Equality { block, join: Some(number), span: key.span, operands }));
+        }
+        let (scopes, mut inputs) = ([left.scope.names, right.scope.names], vec![left.plan, right.plan]);
+        let hints = [inputs[0].take_hint(), inputs[1].take_hint()];
+        // Spark puts a projection over a USING join, which keeps it out of join reordering.
+        let mut plan = Node::new(Operator::Join(Join { hints, ..Join::new(join.kind, condition) }), inputs, join.keyword).in_block(Some(block).filter(|_| keys.is_empty()));
+        let repeatable = plan.is_repeatable();
+        let (mut front, mut merged) = (Vec::new(), Vec::new());
+        for (key, (a, b)) in keys.iter().zip(pairs) {
+            let position = |side: &[Named], column| side.iter().position(|named| named.column == column && !named.hidden && crate::spark::types::same_name(&named.name, &key.text));
+            let (Some(first), Some(second)) = (position(&scopes[0], a.clone()), position(&scopes[1], b.clone())) else { continue };
+            let named = match join.kind {
+                JoinKind::Right => scopes[1][second].clone(),
+                JoinKind::Full => Named::bare(&scopes[0][first].name, plan.materialize(&self.typing(key.span).coalesce(vec![Expr::from(&a), Expr::from(&b)]), &key.text)),
+                _ => scopes[0][first].clone(),
+            };
+            scope.names[first].hidden = true;
+            scope.names[scopes[0].len() + second].hidden = true;
+            merged.push((named.column.clone(), [a, b]));
+            front.push(named);
+        }
+        if join.kind.only_filters() {
+            scope.names.truncate(scopes[0].len());
+        }
+        scope.names.retain(|named| !(named.hidden && front.iter().any(|shown| shown.column == named.column && shown.name == named.name)));
+        scope.names.splice(0..0, front);
+        let sides = [join.sides[0].span(), join.sides[1].span()];
+        self.outline.blocks[block].joins.push(WrittenJoin { kind: join.kind, sides, span: join.span, condition: written, scopes, merged, repeatable });
+        Ok(Bound { plan, scope })
+    }
+}

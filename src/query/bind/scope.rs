@@ -1,0 +1,191 @@
+//! Which column a name means. This is the one place where names are resolved.
+
+use super::Binder;
+use crate::error::{Result, suggestion};
+use crate::query::column::unique;
+use crate::query::outline::{Named, Reference};
+use crate::query::{Col, Expr, Gap, Op};
+use crate::spark::types::same_name;
+use crate::spark::{DataType, Value};
+use crate::syntax::Span;
+use crate::syntax::ast::{self, Name, dotted, path_span};
+
+/// An alias that expands to more than this stays opaque, so that aliases of aliases cannot explode.
+const MAX_ALIAS_SIZE: usize = 10_000;
+
+#[derive(Debug, Clone, Default)]
+pub struct Scope {
+    pub names: Vec<Named>,
+    /// Set when there are further columns, which we cannot know.
+    pub open: Option<Gap>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub scope: &'a Scope,
+    /// The columns that the plan has at this point.
+    pub available: &'a [Col],
+    pub block: Option<usize>,
+    pub outer: Option<&'a Context<'a>>,
+    /// The select list's aliases and a lambda's parameters.
+    pub aliases: &'a [(String, Expr)],
+    pub aliases_first: bool,
+}
+
+impl<'a> Context<'a> {
+    pub fn new(bound: &'a super::Bound, block: Option<usize>, outer: Option<&'a Context<'a>>) -> Self {
+        Self { scope: &bound.scope, available: &bound.plan.output, block, outer, aliases: &[], aliases_first: false }
+    }
+
+    pub fn with_aliases(self, aliases: &'a [(String, Expr)], aliases_first: bool) -> Self {
+        Self { aliases, aliases_first, ..self }
+    }
+}
+
+impl Named {
+    pub(super) fn bare(name: impl Into<String>, column: Col) -> Self {
+        Self { qualifier: Vec::new(), name: name.into(), column, hidden: false }
+    }
+
+    pub(super) fn is_under(&self, qualifier: &[Name]) -> bool {
+        let matches = self.qualifier.iter().rev().zip(qualifier.iter().rev()).all(|(ours, asked)| same_name(ours, &asked.text));
+        matches && qualifier.len() <= self.qualifier.len() && !(self.hidden && qualifier.is_empty())
+    }
+}
+
+impl Scope {
+    pub fn of(names: Vec<Named>) -> Self {
+        Self { names, open: None }
+    }
+
+    pub fn shown(&self) -> impl Iterator<Item = &Named> {
+        self.names.iter().filter(|named| !named.hidden)
+    }
+
+    pub fn columns(&self) -> Vec<Col> {
+        self.shown().map(|named| named.column.clone()).collect()
+    }
+
+    /// The candidates for the longest leading part of a path that names a column, and that part's length.
+    fn lookup(&self, path: &[Name]) -> Option<(Vec<&Named>, usize)> {
+        (0..path.len()).rev().find_map(|at| {
+            let found: Vec<_> = self.names.iter().filter(|named| same_name(&named.name, &path[at].text) && named.is_under(&path[..at])).collect();
+            (!found.is_empty()).then_some((found, at + 1))
+        })
+    }
+
+    pub fn knows(&self, path: &[Name]) -> bool {
+        self.lookup(path).is_some()
+    }
+}
+
+impl Binder<'_> {
+    pub(super) fn column(&mut self, path: &[Name], context: &Context<'_>) -> Result<Expr> {
+        let span = path_span(path);
+        let mut levels = vec![context];
+        while let Some(&level) = levels.last() {
+            let alias = level.aliases.iter().rfind(|(name, _)| same_name(name, &path[0].text));
+            let found = level.scope.lookup(path);
+            let (value, used) = match (alias, found) {
+                (Some((_, value)), found) if found.is_none() || (level.aliases_first && path.len() == 1) => {
+                    let too_large = value.size() > MAX_ALIAS_SIZE;
+                    (if too_large { self.typing(span).opaque("a very large alias", Vec::new(), false) } else { value.clone() }, 1)
+                }
+                (_, Some((candidates, used))) => (self.reference(&path[..used], &candidates, level)?, used),
+                _ => match level.outer {
+                    Some(outer) if level.scope.open.is_none() => {
+                        levels.push(outer);
+                        continue;
+                    }
+                    _ => break,
+                },
+            };
+            for block in levels[..levels.len() - 1].iter().filter_map(|inner| inner.block) {
+                self.outline.blocks[block].correlated = true;
+            }
+            return path[used..].iter().try_fold(value, |value, field| self.field(value, field, level));
+        }
+        self.unresolved(path, &levels)
+    }
+
+    fn reference(&mut self, path: &[Name], candidates: &[&Named], context: &Context<'_>) -> Result<Expr> {
+        let (span, column) = (path_span(path), candidates[0].column.clone());
+        if candidates.iter().any(|other| other.column != column) {
+            let choices = unique(candidates.iter().map(|named| [named.qualifier.last().cloned().unwrap_or_default(), named.name.clone()].join(".")));
+            return Err(self.error(span, format!("the column `{}` is ambiguous; write {}", dotted(path), choices.join(" or "))));
+        }
+        if let (Some(block), Some(name)) = (context.block, path.last()) {
+            self.outline.blocks[block].references.push(Reference { span, name: name.text.clone(), column: column.clone() });
+        }
+        Ok(Expr::from(&column).at(span))
+    }
+
+    fn unresolved(&mut self, path: &[Name], levels: &[&Context<'_>]) -> Result<Expr> {
+        let (span, name) = (path_span(path), dotted(path));
+        if let Some(constant) = self.bare_function(&name.to_lowercase(), span) {
+            return Ok(constant);
+        }
+        let is_special = path.iter().any(|part| same_name(&part.text, "_metadata")) || self.tables.declares(path);
+        let open = levels.iter().find_map(|level| level.scope.open.clone());
+        let Some(gap) = open.or_else(|| is_special.then(|| Gap::new(format!("`{name}`"), span))) else {
+            let qualifier = &path[..path.len() - 1];
+            let all = || levels.iter().flat_map(|level| &level.scope.names);
+            let (asked, known): (&str, Vec<String>) = if all().any(|named| named.is_under(qualifier)) {
+                let aliases = levels[0].aliases.iter().map(|(alias, _)| alias.clone());
+                (&path[path.len() - 1].text, all().filter(|named| named.is_under(qualifier)).map(|named| named.name.clone()).chain(aliases).collect())
+            } else {
+                (&name, all().map(|named| [&named.qualifier[named.qualifier.len().saturating_sub(1)..], std::slice::from_ref(&named.name)].concat().join(".")).collect())
+            };
+            return Err(self.error(span, format!("there is no column `{name}`; {}", suggestion(asked, &unique(known)))));
+        };
+        for block in levels.iter().filter_map(|level| level.block) {
+            self.outline.blocks[block].has_unresolved = true;
+        }
+        Ok(Expr::opaque(gap, vec![Expr::literal(Value::text(name.to_lowercase()), DataType::String)], false))
+    }
+
+    pub(super) fn field(&mut self, value: Expr, name: &Name, context: &Context<'_>) -> Result<Expr> {
+        let span = value.span.to(name.span);
+        let key = Expr::literal(Value::text(&name.text), DataType::String);
+        let fields = match &value.data_type {
+            DataType::Struct(fields) => fields.clone(),
+            DataType::Map(..) => return Ok(self.typing(span).call("[]", vec![value, key]).at(span)),
+            DataType::Array(_) | DataType::Unknown => return Ok(self.typing(span).opaque("a field of an array", vec![value, key], true)),
+            other => return Err(self.error(span, format!("a value of type {other} has no field `{}`; check the name before the dot", name.text))),
+        };
+        let Some(index) = fields.iter().position(|field| same_name(&field.name, &name.text)) else {
+            let known: Vec<_> = fields.iter().map(|field| &field.name).collect();
+            return Err(self.error(name.span, format!("there is no field `{}`; {}", name.text, suggestion(&name.text, &known))));
+        };
+        // Spark reads and shuffles only the field, not the struct around it.
+        let stored = value.as_column().and_then(|column| column.fields.get(index)).filter(|field| context.available.contains(field)).cloned();
+        Ok(stored.map_or_else(|| Expr::new(Op::Field(index), vec![value], fields[index].data_type.clone()), |field| Expr::from(&field)).at(span))
+    }
+
+    /// The names and values that `*` or `x.*` stands for.
+    pub(super) fn star(&mut self, star: &ast::Expr, is_item: bool, context: &Context<'_>) -> Result<Vec<(String, Expr)>> {
+        let ast::ExprKind::Star { qualifier, except } = &star.kind else { return Ok(Vec::new()) };
+        let mut columns: Vec<Named> = context.scope.names.iter().filter(|named| named.is_under(qualifier)).cloned().collect();
+        if columns.is_empty() && !qualifier.is_empty() && context.scope.open.is_none() {
+            return self.struct_star(qualifier, star.span, context);
+        }
+        for path in except {
+            let excluded = self.column(path, &Context { block: None, ..*context })?;
+            columns.retain(|named| Some(&named.column) != excluded.as_column());
+        }
+        let values = columns.iter().map(|named| (named.name.clone(), Expr::from(&named.column).at(star.span))).collect();
+        if let Some(block) = context.block {
+            let is_item = is_item && context.scope.open.is_none() && except.iter().all(|path| path.len() == 1);
+            self.outline.blocks[block].stars.push(crate::query::outline::Star { span: star.span, is_item, columns });
+        }
+        Ok(values)
+    }
+
+    fn struct_star(&mut self, path: &[Name], span: Span, context: &Context<'_>) -> Result<Vec<(String, Expr)>> {
+        let value = self.column(path, context)?;
+        let DataType::Struct(fields) = value.data_type.clone() else {
+            return Err(self.error(span, format!("`{}` is neither a table nor a struct that we can see into; list its columns", dotted(path))));
+        };
+        fields.iter().map(|field| Ok((field.name.clone(), self.field(value.clone(), &Name { text: field.name.clone(), span }, context)?))).collect()
+    }
+}

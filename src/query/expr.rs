@@ -1,0 +1,338 @@
+//! Typed expressions, with every implicit cast spelled out.
+
+use std::cmp::Ordering;
+use std::sync::Arc;
+
+use super::Node;
+use super::column::{Col, Definition, Gap, unique};
+use crate::spark::aggregates::{Aggregate, WindowFunction};
+use crate::spark::functions::{Call, Function};
+use crate::spark::{DataType, Failure, Outcome, Rules, Value, cast};
+use crate::syntax::Span;
+use crate::syntax::ast::Frame;
+
+#[derive(Debug, Clone)]
+pub struct Expr {
+    pub op: Op,
+    pub args: Vec<Expr>,
+    pub data_type: DataType,
+    pub span: Span,
+    /// For an equality that the user wrote as a condition: its number in the outline.
+    pub equality: Option<usize>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Op {
+    Column(Col),
+    Literal(Value),
+    /// A `lenient` cast gives NULL where it would fail.
+    Cast { rules: Rules, lenient: bool },
+    Compare(Comparison),
+    And,
+    Or,
+    Not,
+    IsNull,
+    In,
+    /// Tests and results in pairs, then the `ELSE`.
+    Case,
+    Coalesce,
+    Field(usize),
+    Call(&'static Function, Rules),
+    Random,
+    Opaque { gap: Gap, stable: bool },
+    /// The arguments are a scalar's value, if it is one, and the conditions that tie it to the outer query.
+    Subquery(Subquery),
+    // The remaining forms exist only while a `SELECT` is being bound.
+    Aggregate { function: Aggregate, distinct: bool, name: Arc<str> },
+    /// The arguments are the function's own, then the partition keys, then the ordering.
+    Window(Arc<WindowShape>),
+    Grouping,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Comparison {
+    Equal,
+    NullSafeEqual,
+    Less,
+    LessOrEqual,
+    Greater,
+    GreaterOrEqual,
+}
+
+#[derive(Debug, Clone)]
+pub struct Subquery {
+    pub kind: SubqueryKind,
+    pub plan: Arc<Node>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SubqueryKind {
+    Scalar,
+    Exists,
+    /// With the number of compared values; their equalities are the first arguments.
+    In(usize),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct WindowShape {
+    pub function: WindowFunction,
+    pub name: String,
+    pub partition_keys: usize,
+    /// For each ordering key: descending, and NULLs first.
+    pub directions: Vec<(bool, bool)>,
+    pub frame: Frame,
+    pub ignore_nulls: bool,
+}
+
+impl PartialEq for Subquery {
+    fn eq(&self, other: &Self) -> bool {
+        self.kind == other.kind && Arc::ptr_eq(&self.plan, &other.plan)
+    }
+}
+
+impl PartialEq for Expr {
+    fn eq(&self, other: &Self) -> bool {
+        self.op == other.op && self.data_type == other.data_type && self.args == other.args
+    }
+}
+
+impl Comparison {
+    pub fn holds(self, order: Ordering) -> bool {
+        match self {
+            Self::Equal | Self::NullSafeEqual => order.is_eq(),
+            Self::Less => order.is_lt(),
+            Self::LessOrEqual => order.is_le(),
+            Self::Greater => order.is_gt(),
+            Self::GreaterOrEqual => order.is_ge(),
+        }
+    }
+
+    /// The same test with its operands exchanged.
+    pub fn mirrored(self) -> Self {
+        match self {
+            Self::Less => Self::Greater,
+            Self::LessOrEqual => Self::GreaterOrEqual,
+            Self::Greater => Self::Less,
+            Self::GreaterOrEqual => Self::LessOrEqual,
+            symmetric => symmetric,
+        }
+    }
+}
+
+impl From<&Col> for Expr {
+    fn from(column: &Col) -> Self {
+        Self::new(Op::Column(column.clone()), Vec::new(), column.data_type.clone())
+    }
+}
+
+impl Expr {
+    pub fn new(op: Op, args: Vec<Expr>, data_type: DataType) -> Self {
+        Self { op, span: args.first().map_or_else(Span::default, |first| first.span), args, data_type, equality: None }
+    }
+
+    pub fn literal(value: Value, data_type: DataType) -> Self {
+        Self::new(Op::Literal(value), Vec::new(), data_type)
+    }
+
+    pub fn integer(number: i64) -> Self {
+        Self::literal(Value::Int(number), DataType::Int)
+    }
+
+    pub fn truth(value: bool) -> Self {
+        Self::literal(value.into(), DataType::Boolean)
+    }
+
+    pub fn test(op: Op, args: Vec<Expr>) -> Self {
+        Self::new(op, args, DataType::Boolean)
+    }
+
+    pub fn opaque(gap: Gap, args: Vec<Expr>, stable: bool) -> Self {
+        Self { span: gap.span, ..Self::new(Op::Opaque { gap, stable }, args, DataType::Unknown) }
+    }
+
+    pub fn at(self, span: Span) -> Self {
+        Self { span, ..self }
+    }
+
+    pub fn negated(self) -> Self {
+        Self::test(Op::Not, vec![self]).simplified()
+    }
+
+    pub fn null_test(self) -> Self {
+        Self::test(Op::IsNull, vec![self]).simplified()
+    }
+
+    pub fn as_column(&self) -> Option<&Col> {
+        if let Op::Column(column) = &self.op { Some(column) } else { None }
+    }
+
+    pub fn as_literal(&self) -> Option<&Value> {
+        if let Op::Literal(value) = &self.op { Some(value) } else { None }
+    }
+
+    pub fn without_casts(&self) -> &Expr {
+        if let Op::Cast { .. } = self.op { self.args[0].without_casts() } else { self }
+    }
+
+    /// The first answer for this expression or one inside it.
+    pub fn find<'a, T>(&'a self, probe: &mut impl FnMut(&'a Expr) -> Option<T>) -> Option<T> {
+        probe(self).or_else(|| self.args.iter().find_map(|arg| arg.find(probe)))
+    }
+
+    pub fn any(&self, test: impl Fn(&Expr) -> bool) -> bool {
+        self.find(&mut |inner| test(inner).then_some(())).is_some()
+    }
+
+    pub fn size(&self) -> usize {
+        1 + self.args.iter().map(Self::size).sum::<usize>()
+    }
+
+    /// The columns that it needs from the rows it is evaluated on.
+    pub fn columns(&self) -> Vec<Col> {
+        match &self.op {
+            Op::Column(column) => vec![column.clone()],
+            Op::Subquery(subquery) => columns_of(&self.args).into_iter().filter(|column| !subquery.plan.output.contains(column)).collect(),
+            _ => columns_of(&self.args),
+        }
+    }
+
+    pub fn is_within(&self, available: &[Col]) -> bool {
+        self.columns().iter().all(|column| available.contains(column))
+    }
+
+    /// Replaces each outermost part for which `replacement` has one.
+    pub fn replaced(&self, replacement: &mut impl FnMut(&Expr) -> Option<Expr>) -> Expr {
+        replacement(self).unwrap_or_else(|| self.with_args(self.args.iter().map(|arg| arg.replaced(replacement)).collect()).simplified())
+    }
+
+    pub fn with_args(&self, args: Vec<Expr>) -> Expr {
+        Self { op: self.op.clone(), args, data_type: self.data_type.clone(), span: self.span, equality: self.equality }
+    }
+
+    pub fn gap(&self) -> Option<Gap> {
+        self.find(&mut |inner| match &inner.op {
+            Op::Opaque { gap, .. } => Some(gap.clone()),
+            Op::Column(column) => column.gap.clone(),
+            Op::Subquery(subquery) => subquery.plan.find(&mut |node| node.gap()),
+            _ => None,
+        })
+    }
+
+    pub fn random(&self) -> Option<Span> {
+        self.find(&mut |inner| if inner.op == Op::Random { Some(inner.span) } else { inner.as_column()?.random })
+    }
+
+    /// Whether Spark must leave it where it stands, because each evaluation draws a new value.
+    pub fn is_volatile(&self) -> bool {
+        self.any(|inner| inner.op == Op::Random)
+    }
+
+    pub fn is_stable(&self) -> bool {
+        !self.any(|inner| match &inner.op {
+            Op::Random | Op::Opaque { stable: false, .. } => true,
+            Op::Column(column) => !column.stable,
+            Op::Subquery(subquery) => !subquery.plan.is_repeatable(),
+            _ => false,
+        })
+    }
+
+    /// Whether some row could make it raise an error.
+    pub fn is_fallible(&self) -> bool {
+        self.any(|inner| match &inner.op {
+            Op::Cast { lenient, .. } => !lenient && cast::can_fail(&inner.args[0].data_type, &inner.data_type),
+            Op::Call(function, _) if matches!(function.name(), "+" | "-" | "*") => {
+                function.fallible && !matches!(inner.data_type, DataType::Decimal(..38, _) | DataType::Float | DataType::Double)
+            }
+            Op::Call(function, _) => function.fallible,
+            Op::Opaque { .. } | Op::Subquery(_) => true,
+            _ => false,
+        })
+    }
+
+    /// A new column to hold this expression's values.
+    pub fn define(&self, name: &str) -> Col {
+        Definition { gap: self.gap(), stable: self.is_stable(), random: self.random(), ..Definition::computed(name, self.data_type.clone(), self.span) }.into()
+    }
+
+    /// This expression's top operation, as a function of its arguments' values.
+    pub fn operation(&self) -> impl Fn(&[Value]) -> Outcome + '_ {
+        let call = if let Op::Call(_, rules) = &self.op {
+            Some(Call { types: self.args.iter().map(|arg| arg.data_type.clone()).collect(), result: self.data_type.clone(), rules: *rules })
+        } else {
+            None
+        };
+        move |values| {
+            let has_null = || values.iter().any(Value::is_null);
+            let decided = |found: bool, verdict: bool| if found { verdict.into() } else if has_null() { Value::Null } else { (!verdict).into() };
+            Ok(match (&self.op, &call) {
+                (Op::Call(function, _), Some(call)) => return function.call(values, call),
+                (Op::Cast { rules, lenient }, _) => {
+                    let result = cast::cast(&values[0], &self.args[0].data_type, &self.data_type, *rules);
+                    return if *lenient { Ok(result.unwrap_or_default()) } else { result };
+                }
+                (Op::Compare(test), _) if *test == Comparison::NullSafeEqual || !has_null() => test.holds(values[0].cmp(&values[1])).into(),
+                (Op::Compare(_), _) => Value::Null,
+                (Op::And, _) => decided(values.contains(&false.into()), false),
+                (Op::Or, _) => decided(values.iter().any(Value::is_true), true),
+                (Op::Not, _) => decided(values[0].is_true(), false),
+                (Op::IsNull, _) => values[0].is_null().into(),
+                (Op::In, _) => decided(!values[0].is_null() && values[1..].contains(&values[0]), true),
+                (Op::Case, _) => values.chunks(2).find(|pair| pair.len() == 1 || pair[0].is_true()).and_then(<[_]>::last).cloned().into(),
+                (Op::Coalesce, _) => values.iter().find(|value| !value.is_null()).cloned().into(),
+                (Op::Field(index), _) => values[0].list().get(*index).cloned().into(),
+                _ => return Err(Failure),
+            })
+        }
+    }
+
+    /// Folds constants and flattens logic at the top of the expression.
+    pub fn simplified(mut self) -> Self {
+        let constants: Option<Vec<Value>> = self.args.iter().map(|arg| arg.as_literal().cloned()).collect();
+        let folded = constants.and_then(|values| self.operation()(&values).ok());
+        if let Some(value) = folded {
+            return Self { op: Op::Literal(value), args: Vec::new(), ..self };
+        }
+        match self.op {
+            Op::Not if self.args[0].op == Op::Not => self.args.remove(0).args.remove(0),
+            Op::And | Op::Or => {
+                let neutral = Self::truth(self.op == Op::And);
+                let terms = self.args.drain(..).flat_map(|term| if term.op == self.op { term.args } else { vec![term] });
+                self.args = terms.filter(|term| *term != neutral).collect();
+                match self.args.iter().position(|term| term.as_literal().is_some_and(|value| !value.is_null())) {
+                    Some(decisive) => self.args.remove(decisive),
+                    None if self.args.len() == 1 => self.args.remove(0),
+                    None => self,
+                }
+            }
+            _ => self,
+        }
+    }
+
+    /// The terms that must all hold. What every branch of an `OR` demands is taken out of it.
+    pub fn conjuncts(self) -> Vec<Expr> {
+        match self.op {
+            Op::And => self.args.into_iter().flat_map(Self::conjuncts).collect(),
+            Op::Not if self.args[0].op == Op::Or => self.args[0].args.iter().flat_map(|term| term.clone().negated().conjuncts()).collect(),
+            Op::Or => {
+                let branches: Vec<Vec<Expr>> = self.args.iter().cloned().map(Self::conjuncts).collect();
+                let common: Vec<Expr> = branches[0].iter().filter(|term| branches.iter().all(|branch| branch.contains(term))).cloned().collect();
+                if common.is_empty() {
+                    return vec![self];
+                }
+                let rest = branches.into_iter().map(|branch| all_of(branch.into_iter().filter(|term| !common.contains(term)).collect()));
+                let rest = Self::test(Op::Or, rest.collect()).simplified();
+                common.into_iter().chain(rest.conjuncts()).collect()
+            }
+            Op::Literal(Value::Int(1)) => Vec::new(),
+            _ => vec![self],
+        }
+    }
+}
+
+pub fn all_of(terms: Vec<Expr>) -> Expr {
+    Expr::test(Op::And, terms).simplified()
+}
+
+pub fn columns_of<'a>(exprs: impl IntoIterator<Item = &'a Expr>) -> Vec<Col> {
+    unique(exprs.into_iter().flat_map(Expr::columns))
+}

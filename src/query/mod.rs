@@ -1,0 +1,17 @@
+//! Binds SQL to a small relational tree, applies Spark's passes to it and places the shuffles. Sees no data.
+
+mod bind;
+pub mod catalog;
+pub mod certainty;
+pub mod column;
+pub mod expr;
+pub mod outline;
+mod passes;
+pub mod tree;
+pub mod typing;
+
+pub use bind::{Remark, Script, Step, compile, compile_selection};
+pub use catalog::{Catalog, TableInfo};
+pub use column::{Col, Gap};
+pub use expr::{Comparison, Expr, Op};
+pub use tree::{Node, Operator};

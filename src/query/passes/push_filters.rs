@@ -1,0 +1,167 @@
+//! Pushes each condition as far down as it can go, ordering inner joins and narrowing outer ones on the way.
+
+use super::constraints::rejects_nulls;
+use crate::query::expr::{SubqueryKind, all_of};
+use crate::query::tree::Join;
+use crate::query::{Col, Expr, Node, Op, Operator};
+use crate::spark::{JoinKind, Side};
+
+/// A condition is not pushed through computed columns if it would grow past this.
+const MAX_SUBSTITUTED_SIZE: usize = 50_000;
+
+pub fn push(plan: Node, reorder: bool) -> Node {
+    Pusher { reorder }.push(plan, Vec::new())
+}
+
+struct Pusher {
+    reorder: bool,
+}
+
+/// Whether it must become a join, and so cannot be part of another join's condition.
+pub fn needs_join(expr: &Expr) -> bool {
+    expr.any(|inner| matches!(&inner.op, Op::Subquery(subquery) if subquery.kind != SubqueryKind::Scalar || inner.args.len() > 1))
+}
+
+pub fn substituted(expr: &Expr, columns: &[(Col, Expr)]) -> Expr {
+    expr.replaced(&mut |inner| columns.iter().find(|(column, _)| Some(column) == inner.as_column()).map(|(_, value)| value.clone()))
+}
+
+fn take(terms: &mut Vec<Expr>, test: impl Fn(&Expr) -> bool) -> Vec<Expr> {
+    terms.extract_if(.., |term| !term.is_volatile() && test(term)).collect()
+}
+
+fn add_new(terms: &mut Vec<Expr>, more: Vec<Expr>) {
+    let known = terms.len();
+    for term in more {
+        if term.is_volatile() || !terms[..known].contains(&term) {
+            terms.push(term);
+        }
+    }
+}
+
+impl Pusher {
+    fn push(&self, mut node: Node, mut terms: Vec<Expr>) -> Node {
+        if terms.iter().any(|term| term.as_literal().is_some()) {
+            return Node::empty(node.output, node.span);
+        }
+        let below = match &mut node.op {
+            Operator::Hint(_) => return self.push(node.inputs.remove(0), terms),
+            Operator::Filter(own) if !own.iter().any(Expr::is_volatile) => {
+                add_new(own, terms);
+                return self.push(node.inputs.remove(0), std::mem::take(own));
+            }
+            Operator::Filter(own) => take(own, |_| true),
+            Operator::Join(_) => return self.push_into_join(node, terms),
+            Operator::Union { .. } => return self.push_into_union(node, terms),
+            Operator::Scan(scan) => {
+                scan.filters = terms.iter().filter(|term| term.is_stable() && term.gap().is_none() && !term.any(|inner| matches!(inner.op, Op::Subquery(_)))).cloned().collect();
+                Vec::new()
+            }
+            Operator::Extend(computed) if computed.iter().all(|(_, value)| !value.is_volatile()) => {
+                let can_inline = |term: &Expr| {
+                    let used = term.columns();
+                    let mut inlined = computed.iter().filter(|(column, _)| used.contains(column));
+                    inlined.all(|(_, value)| !needs_join(value) && value.size() * term.size() <= MAX_SUBSTITUTED_SIZE)
+                };
+                take(&mut terms, can_inline).iter().flat_map(|term| substituted(term, computed).conjuncts()).collect()
+            }
+            Operator::Aggregate { groups, .. } => take(&mut terms, |term| !groups.is_empty() && term.is_within(groups)),
+            Operator::Window(window) => take(&mut terms, |term| term.is_within(&window.partition_by)),
+            Operator::Generate(_) | Operator::Expand { .. } | Operator::Sort(_) | Operator::Exchange(_) | Operator::Coalesce(_) => {
+                take(&mut terms, |term| term.is_within(&node.inputs[0].output))
+            }
+            _ => Vec::new(),
+        };
+        let mut below = Some(below);
+        let node = node.map_inputs(|input| self.push(input, below.take().unwrap_or_default()));
+        let needs_rows = match &node.op {
+            Operator::Aggregate { groups, .. } => !groups.is_empty(),
+            op => !matches!(op, Operator::Write { .. } | Operator::Unknown(..)),
+        };
+        if needs_rows && node.inputs.first().is_some_and(Node::is_empty) { Node::empty(node.output, node.span) } else { node.filtered(terms) }
+    }
+
+    fn push_into_union(&self, node: Node, mut terms: Vec<Expr>) -> Node {
+        let Operator::Union { columns, sources } = node.op else { return node };
+        let below = take(&mut terms, |_| true);
+        let branch = |(input, source): (Node, Vec<Col>)| {
+            let renaming: Vec<_> = columns.iter().cloned().zip(source.iter().map(Expr::from)).collect();
+            (self.push(input, below.iter().map(|term| substituted(term, &renaming)).collect()), source)
+        };
+        let (inputs, sources): (Vec<_>, Vec<_>) = node.inputs.into_iter().zip(sources).map(branch).filter(|(input, _)| !input.is_empty()).unzip();
+        if inputs.is_empty() { Node::empty(columns, node.span) } else { Node::new(Operator::Union { columns, sources }, inputs, node.span).filtered(terms) }
+    }
+
+    fn push_into_join(&self, mut node: Node, mut terms: Vec<Expr>) -> Node {
+        if self.reorder {
+            node = reordered(node, &mut terms);
+        }
+        let Operator::Join(join) = &mut node.op else { return node };
+        let rejected = Side::BOTH.map(|side| terms.iter().any(|term| rejects_nulls(term, &node.inputs[side.index()].output)));
+        join.kind = match (join.kind, rejected) {
+            (JoinKind::Left, [_, true]) | (JoinKind::Right, [true, _]) | (JoinKind::Full, [true, true]) => JoinKind::Inner,
+            (JoinKind::Full, [true, false]) => JoinKind::Left,
+            (JoinKind::Full, [false, true]) => JoinKind::Right,
+            (kind, _) => kind,
+        };
+        let mut below = Side::BOTH.map(|side| {
+            let own = &node.inputs[side.index()].output;
+            let mut pushed = take(&mut terms, |term| !join.kind.pads(side) && term.is_within(own));
+            add_new(&mut pushed, take(&mut join.condition, |term| !join.kind.keeps_unmatched(side) && term.is_within(own)));
+            pushed
+        });
+        if join.kind == JoinKind::Inner {
+            let mut condition = take(&mut terms, |term| !needs_join(term));
+            add_new(&mut condition, std::mem::take(&mut join.condition));
+            terms.extend(condition.extract_if(.., |term| needs_join(term)));
+            join.condition = condition;
+        }
+        for side in Side::BOTH.into_iter().filter(|side| !join.kind.keeps_unmatched(*side)) {
+            let implied = join.condition.iter().filter(|term| term.op == Op::Or && !term.is_volatile()).filter_map(|term| part_within(term, &node.inputs[side.index()].output));
+            add_new(&mut below[side.index()], implied.flat_map(Expr::conjuncts).collect());
+        }
+        let mut below = below.into_iter();
+        node.map_inputs(|input| self.push(input, below.next().unwrap_or_default())).filtered(terms)
+    }
+}
+
+/// What a condition over both sides demands of one alone.
+fn part_within(term: &Expr, columns: &[Col]) -> Option<Expr> {
+    match term.op {
+        Op::Or => Some(Expr::test(Op::Or, term.args.iter().map(|branch| part_within(branch, columns)).collect::<Option<_>>()?)),
+        Op::And => Some(term.args.iter().filter_map(|part| part_within(part, columns)).collect::<Vec<_>>()).filter(|parts| !parts.is_empty()).map(all_of),
+        _ => (term.is_within(columns) && !needs_join(term)).then(|| term.clone()),
+    }
+}
+
+fn is_reorderable(node: &Node, block: Option<usize>) -> bool {
+    block.is_some() && node.block == block && node.as_join().is_some_and(|join| join.kind == JoinKind::Inner && join.hints == [None; 2])
+}
+
+/// Joins next, each time, the first remaining table that some condition ties to those already joined.
+fn reordered(mut node: Node, terms: &mut Vec<Expr>) -> Node {
+    let block = node.block;
+    if !is_reorderable(&node, block) || !is_reorderable(&node.inputs[0], block) {
+        return node;
+    }
+    let (mut remaining, mut conditions) = (Vec::new(), Vec::new());
+    while is_reorderable(&node, block) {
+        conditions.splice(0..0, node.op.expressions());
+        remaining.insert(0, (node.inputs.remove(1), node.span));
+        node = node.inputs.remove(0);
+    }
+    add_new(&mut conditions, take(terms, |term| !needs_join(term)));
+    while !remaining.is_empty() {
+        let ties = |right: &Node| {
+            let both = [&node.output[..], &right.output].concat();
+            conditions.iter().any(|term| !term.is_within(&node.output) && !term.is_within(&right.output) && term.is_within(&both))
+        };
+        let (right, span) = remaining.remove(remaining.iter().position(|(right, _)| ties(right)).unwrap_or(0));
+        let both = [&node.output[..], &right.output].concat();
+        let condition = conditions.extract_if(.., |term| term.is_within(&both)).collect();
+        // Without a block, the new joins are not ordered a second time.
+        node = Node::new(Operator::Join(Join::new(JoinKind::Inner, condition)), vec![node, right], span);
+    }
+    terms.extend(conditions);
+    node
+}

@@ -1,0 +1,124 @@
+//! Builds typed expressions with the casts that Spark would add. What it cannot type stays opaque.
+
+use super::{Comparison, Expr, Gap, Op};
+use crate::spark::coercion::{comparison_type, widest_type};
+use crate::spark::functions::{self, Arguments};
+use crate::spark::{DataType, Rules, Value, cast};
+use crate::syntax::Span;
+
+/// Built-in functions that we do not evaluate but know to give the same result every time.
+const STABLE_FUNCTIONS: &str = "get_json_object from_json to_json parse_url initcap translate locate position levenshtein \
+    soundex base64 unbase64 crc32 sha sha1 ascii pow power exp ln log log2 log10 bround months_between next_day to_date \
+    to_timestamp format_number format_string map map_keys map_values transform filter exists aggregate array_join flatten";
+
+/// The rules in force, and the place in the text that an opaque result is blamed on.
+#[derive(Clone, Copy)]
+pub struct Typing {
+    pub rules: Rules,
+    pub span: Span,
+}
+
+fn types(args: &[Expr]) -> Vec<DataType> {
+    args.iter().map(|arg| arg.data_type.clone()).collect()
+}
+
+impl Typing {
+    /// Blames an opaque argument, if there is one, since that is where the knowledge ends.
+    pub fn opaque(self, what: &str, args: Vec<Expr>, stable: bool) -> Expr {
+        let inherited = args.iter().filter(|arg| arg.data_type == DataType::Unknown).find_map(Expr::gap).filter(|_| stable);
+        let name = Expr::literal(Value::text(what), DataType::String);
+        Expr::opaque(inherited.unwrap_or_else(|| Gap::new(what, self.span)), [args, vec![name]].concat(), stable)
+    }
+
+    fn mismatch(self, what: &str, args: Vec<Expr>) -> Expr {
+        let names: Vec<String> = super::column::unique(types(&args)).iter().map(DataType::to_string).collect();
+        self.opaque(&format!("{what} on {}", names.join(" and ")), args, true)
+    }
+
+    pub fn cast(self, value: Expr, to: &DataType) -> Expr {
+        self.convert(value, to, false)
+    }
+
+    pub fn convert(self, value: Expr, to: &DataType, lenient: bool) -> Expr {
+        if value.data_type == *to && *to != DataType::Unknown {
+            return value;
+        }
+        if !cast::is_supported(&value.data_type, to) {
+            return Expr { data_type: to.clone(), ..self.mismatch(&format!("a cast to {to}"), vec![value]) };
+        }
+        let rules = self.rules.with_ansi(self.rules.ansi || lenient);
+        Expr::new(Op::Cast { rules, lenient }, vec![value], to.clone()).simplified()
+    }
+
+    pub fn condition(self, value: Expr) -> Expr {
+        self.cast(value, &DataType::Boolean)
+    }
+
+    pub fn logic(self, op: Op, terms: Vec<Expr>) -> Expr {
+        Expr::test(op, terms.into_iter().map(|term| self.condition(term)).collect()).simplified()
+    }
+
+    /// The constant in the other operand's type, if that loses nothing; the operand then needs no cast.
+    fn narrowed(self, constant: &Expr, to: &DataType) -> Option<Expr> {
+        let (value, from, strict) = (constant.as_literal()?, &constant.data_type, self.rules.with_ansi(true));
+        from.as_decimal().and(to.as_decimal())?;
+        let narrow = cast::cast(value, from, to, strict).ok()?;
+        (cast::cast(&narrow, to, from, strict).as_ref() == Ok(value)).then(|| Expr::literal(narrow, to.clone()))
+    }
+
+    pub fn compare(self, test: Comparison, left: Expr, right: Expr) -> Expr {
+        let right = self.narrowed(&right, &left.data_type).unwrap_or(right);
+        let left = self.narrowed(&left, &right.data_type).unwrap_or(left);
+        let operands = match comparison_type(&left.data_type, &right.data_type, self.rules) {
+            Some(common) => vec![self.cast(left, &common), self.cast(right, &common)],
+            // It stays an equality, so that a join on a UDF is still seen as a shuffle.
+            None if left.gap().or(right.gap()).is_some() => vec![left, right],
+            None => vec![self.mismatch("a comparison", vec![left]), self.mismatch("a comparison", vec![right])],
+        };
+        Expr::test(Op::Compare(test), operands).at(self.span).simplified()
+    }
+
+    fn widened(self, op: Op, what: &str, args: Vec<Expr>) -> Expr {
+        let Some(common) = widest_type(&types(&args), self.rules) else { return self.mismatch(what, args) };
+        let result = if op == Op::In { DataType::Boolean } else { common.clone() };
+        Expr::new(op, args.into_iter().map(|arg| self.cast(arg, &common)).collect(), result).simplified()
+    }
+
+    /// The first argument is the value sought.
+    pub fn in_list(self, args: Vec<Expr>) -> Expr {
+        let sought = args[0].data_type.clone();
+        self.widened(Op::In, "IN", args.into_iter().map(|arg| self.narrowed(&arg, &sought).unwrap_or(arg)).collect())
+    }
+
+    pub fn coalesce(self, args: Vec<Expr>) -> Expr {
+        self.widened(Op::Coalesce, "coalesce", args)
+    }
+
+    /// Tests and results in pairs, then perhaps the `ELSE`.
+    pub fn case(self, mut args: Vec<Expr>) -> Expr {
+        if args.len().is_multiple_of(2) {
+            args.push(Expr::literal(Value::Null, DataType::Null));
+        }
+        let last = args.len() - 1;
+        let is_result = |at: usize| at % 2 == 1 || at == last;
+        let results = args.iter().enumerate().filter(|(at, _)| is_result(*at)).map(|(_, arg)| &arg.data_type);
+        let Some(common) = widest_type(results, self.rules) else { return self.mismatch("CASE", args) };
+        let args = args.into_iter().enumerate().map(|(at, arg)| if is_result(at) { self.cast(arg, &common) } else { self.condition(arg) });
+        Expr::new(Op::Case, args.collect(), common).simplified()
+    }
+
+    pub fn call(self, name: &str, args: Vec<Expr>) -> Expr {
+        let constants: Vec<_> = args.iter().map(|arg| arg.as_literal().cloned()).collect();
+        let arguments = Arguments { types: &types(&args), constants: &constants, rules: self.rules };
+        let usable = !arguments.types.contains(&DataType::Unknown);
+        let overload = functions::named(name).filter(|_| usable).find_map(|function| Some((function, (function.signature)(&arguments)?)));
+        match overload {
+            Some((function, (parameters, result))) => {
+                let args = args.into_iter().zip(&parameters).map(|(arg, to)| self.cast(arg, to));
+                Expr::new(Op::Call(function, self.rules), args.collect(), result).simplified()
+            }
+            None if functions::named(name).next().is_some() => self.mismatch(&format!("this use of `{name}`"), args),
+            None => self.opaque(&format!("the function `{name}`"), args, STABLE_FUNCTIONS.split_whitespace().any(|stable| stable == name)),
+        }
+    }
+}

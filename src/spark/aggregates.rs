@@ -1,0 +1,123 @@
+//! Aggregate and window functions: their types, and what partial aggregation keeps of them.
+
+use super::{DataType as T, decimal};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Aggregate {
+    Count,
+    Sum,
+    Avg,
+    Min,
+    Max,
+    Variance { sample: bool, root: bool },
+    CollectList,
+    CollectSet,
+    /// One whose result we do not compute, and whose buffer has a fixed size, such as `first`.
+    Bounded,
+    /// One whose result we do not compute, and whose buffer holds each distinct value, such as `median`.
+    Holistic,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum WindowFunction {
+    Aggregate(Aggregate),
+    RowNumber,
+    Rank,
+    DenseRank,
+    PercentRank,
+    CumeDist,
+    Ntile,
+    Lag,
+    Lead,
+    FirstValue,
+    LastValue,
+    Unknown,
+}
+
+const BOUNDED: &str = "first last first_value last_value any_value max_by min_by approx_count_distinct approx_percentile \
+    percentile_approx corr covar_pop covar_samp skewness kurtosis bit_and bit_or bit_xor try_sum try_avg hll_sketch_agg \
+    hll_union_agg histogram_numeric count_min_sketch regr_avgx regr_avgy regr_count regr_intercept regr_r2 regr_slope \
+    regr_sxx regr_sxy regr_syy bitmap_construct_agg bitmap_or_agg approx_top_k";
+
+impl Aggregate {
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "count" | "count_if" => Self::Count,
+            "sum" => Self::Sum,
+            "avg" | "mean" => Self::Avg,
+            "min" | "bool_and" | "every" => Self::Min,
+            "max" | "bool_or" | "any" | "some" => Self::Max,
+            "stddev" | "stddev_samp" | "std" => Self::Variance { sample: true, root: true },
+            "stddev_pop" => Self::Variance { sample: false, root: true },
+            "variance" | "var_samp" => Self::Variance { sample: true, root: false },
+            "var_pop" => Self::Variance { sample: false, root: false },
+            "collect_list" | "array_agg" => Self::CollectList,
+            "collect_set" => Self::CollectSet,
+            "percentile" | "median" | "mode" | "percentile_cont" | "percentile_disc" | "listagg" | "string_agg" => Self::Holistic,
+            _ => return BOUNDED.split_whitespace().any(|known| known == name).then_some(Self::Bounded),
+        })
+    }
+
+    /// The type that the argument is cast to, and the type of the result.
+    pub fn signature(self, argument: &T) -> Option<(T, T)> {
+        let number = argument.is_numeric() || matches!(argument, T::String | T::Null);
+        Some(match (self, argument) {
+            (Self::Bounded | Self::Holistic, _) | (_, T::Unknown) => return None,
+            (Self::Count, _) => (argument.clone(), T::BigInt),
+            (Self::Min | Self::Max, _) => (argument.clone(), argument.clone()),
+            (Self::CollectList | Self::CollectSet, _) => (argument.clone(), T::array_of(argument.clone())),
+            (Self::Sum, T::Decimal(p, s)) => (argument.clone(), decimal::bounded(p + 10, *s)),
+            (Self::Avg, T::Decimal(p, s)) => (argument.clone(), decimal::bounded(p + 4, s + 4)),
+            (Self::Sum, _) if argument.is_integer() => (argument.clone(), T::BigInt),
+            _ if number => (T::Double, T::Double),
+            _ => return None,
+        })
+    }
+
+    /// The fields that a map task sends for each group.
+    pub fn buffer(self, argument: &T) -> Vec<T> {
+        match (self, argument) {
+            (Self::Count, _) => vec![T::BigInt],
+            (Self::Min | Self::Max, _) => vec![argument.clone()],
+            // Small decimals are summed as longs and averaged as doubles.
+            (Self::Sum, T::Decimal(p @ 9.., s)) => vec![decimal::bounded(p + 10, *s), T::Boolean],
+            (Self::Avg, T::Decimal(p @ 12.., s)) => vec![decimal::bounded(p + 10, *s), T::BigInt],
+            (Self::Sum, _) => vec![T::BigInt],
+            (Self::Avg, _) => vec![T::Double, T::BigInt],
+            (Self::Variance { .. }, _) => vec![T::Double; 3],
+            (Self::Bounded, _) => vec![T::Unknown, T::Boolean],
+            (Self::CollectList | Self::CollectSet | Self::Holistic, _) => vec![T::Binary],
+        }
+    }
+
+    pub fn ignores_duplicates(self) -> bool {
+        matches!(self, Self::Min | Self::Max | Self::CollectSet)
+    }
+
+    /// Whether the buffer grows with the group.
+    pub fn collects(self) -> bool {
+        matches!(self, Self::CollectList | Self::CollectSet | Self::Holistic)
+    }
+}
+
+impl WindowFunction {
+    pub fn named(name: &str) -> Self {
+        match name {
+            "row_number" => Self::RowNumber,
+            "rank" => Self::Rank,
+            "dense_rank" => Self::DenseRank,
+            "percent_rank" => Self::PercentRank,
+            "cume_dist" => Self::CumeDist,
+            "ntile" => Self::Ntile,
+            "lag" => Self::Lag,
+            "lead" => Self::Lead,
+            "first" | "first_value" => Self::FirstValue,
+            "last" | "last_value" => Self::LastValue,
+            _ => Aggregate::named(name).map_or(Self::Unknown, Self::Aggregate),
+        }
+    }
+
+    pub fn is_ranking(self) -> bool {
+        matches!(self, Self::RowNumber | Self::Rank | Self::DenseRank)
+    }
+}

@@ -1,0 +1,170 @@
+//! `CAST`, with and without ANSI.
+
+use super::datetime::{self, DAY, SECOND, Zone};
+use super::{DataType as T, Failure, Outcome, Rules, Value, decimal};
+
+/// Whether [`cast`] knows Spark's answer for every value of this pair of types.
+pub fn is_supported(from: &T, to: &T) -> bool {
+    let number = |t: &T| t.is_numeric() || *t == T::Boolean;
+    match (from, to) {
+        (T::Unknown, _) | (_, T::Unknown) => false,
+        (T::Null, _) | (T::Duration { .. }, T::Duration { .. }) => true,
+        _ if from == to => true,
+        (T::Array(a), T::Array(b)) => is_supported(a, b),
+        (T::Map(a, x), T::Map(b, y)) => a == b && is_supported(x, y),
+        (T::Struct(a), T::Struct(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| is_supported(&a.data_type, &b.data_type)),
+        (T::String, other) | (other, T::String) => number(other) || other.is_datetime() || *other == T::Binary,
+        (T::Timestamp, other) | (other, T::Timestamp) if other.is_integer() || *other == T::Double => true,
+        _ => (number(from) && number(to)) || (from.is_datetime() && to.is_datetime()),
+    }
+}
+
+/// Whether the cast keeps every value, and keeps different values apart.
+pub fn is_lossless(from: &T, to: &T) -> bool {
+    match (from, to) {
+        (T::Null, _) | (T::Float, T::Double) | (T::Date, T::Timestamp | T::TimestampNtz) => true,
+        (T::TinyInt | T::SmallInt | T::Int, T::Double) => true,
+        _ if from.is_integer() && to.is_integer() => from.integer_bits() <= to.integer_bits(),
+        (_, T::Decimal(p, s)) => from.as_decimal().is_some_and(|(q, t)| t <= *s && q - t <= p - s),
+        _ => from == to,
+    }
+}
+
+/// Whether some value makes this cast raise an error under ANSI, or give NULL without it.
+pub fn can_fail(from: &T, to: &T) -> bool {
+    !(is_lossless(from, to) || *to == T::String || (from.is_numeric() && to.is_float()) || (from.is_datetime() && to.is_datetime()))
+}
+
+pub fn cast(value: &Value, from: &T, to: &T, rules: Rules) -> Outcome {
+    if value.is_null() || from == to {
+        return Ok(value.clone());
+    }
+    if let Value::List(parts) = value {
+        let parts = parts.iter().enumerate().map(|(i, part)| cast(part, &from.part(i), &to.part(i), rules));
+        return parts.collect::<Result<_, _>>().map(Value::List);
+    }
+    match convert(value, from, to, rules) {
+        Some(converted) => Ok(converted),
+        None if rules.ansi => Err(Failure),
+        None => Ok(Value::Null),
+    }
+}
+
+fn convert(value: &Value, from: &T, to: &T, rules: Rules) -> Option<Value> {
+    match (from, to) {
+        (T::String, T::Binary) | (T::Binary, T::String) | (T::Duration { .. }, _) => Some(value.clone()),
+        (T::String, _) => from_text(value.str().trim_matches(|c: char| c <= ' ' || c == '\x7f'), to, rules),
+        (_, T::String) => Some(Value::text(to_text(value, from, rules.zone))),
+        (_, T::Date | T::Timestamp | T::TimestampNtz) if from.is_datetime() => {
+            let local = local_time(value, from, rules.zone)?;
+            Some(Value::Int(match to {
+                T::Date => local.div_euclid(DAY),
+                T::Timestamp => rules.zone.to_instant(local)?,
+                _ => local,
+            }))
+        }
+        (T::Double, T::Timestamp) => value.float().is_finite().then(|| Value::Int((value.float() * 1e6) as i64)),
+        (_, T::Timestamp) => Some(Value::Int(value.int().saturating_mul(SECOND))),
+        (T::Timestamp, T::Double) => Some(Value::Float(value.int() as f64 / 1e6)),
+        (T::Timestamp, _) => narrow(value.int().div_euclid(SECOND).into(), to, true),
+        (T::Float | T::Double, _) => from_float(value.float(), to, rules.ansi),
+        (_, T::Boolean) => Some((value.unscaled() != 0).into()),
+        (_, T::Float) => decimal::format(value.unscaled(), from.scale()).parse::<f32>().ok().map(|n| Value::Float(n.into())),
+        (_, T::Double) => Some(Value::Float(decimal::to_float(value.unscaled(), from.scale()))),
+        (_, T::Decimal(precision, scale)) => within(decimal::rescale(value.unscaled(), from.scale(), *scale)?, *precision),
+        _ => narrow(value.unscaled() / decimal::power(from.scale().into())?, to, rules.ansi),
+    }
+}
+
+/// The clock reading of a date or timestamp, in microseconds.
+pub fn local_time(value: &Value, from: &T, zone: Zone) -> Option<i64> {
+    match from {
+        T::Date => value.int().checked_mul(DAY),
+        T::Timestamp => zone.to_local(value.int()),
+        _ => Some(value.int()),
+    }
+}
+
+pub fn within(unscaled: i128, precision: u8) -> Option<Value> {
+    decimal::fits(unscaled, precision).then_some(Value::Decimal(unscaled))
+}
+
+/// Fits a number into an integer type: it wraps around, unless `strict`.
+pub fn narrow(number: i128, to: &T, strict: bool) -> Option<Value> {
+    let spare = 64 - to.integer_bits()?;
+    let wrapped = ((number as i64) << spare) >> spare;
+    (!strict || i128::from(wrapped) == number).then_some(Value::Int(wrapped))
+}
+
+fn from_float(number: f64, to: &T, ansi: bool) -> Option<Value> {
+    match to {
+        T::Boolean => Some((number != 0.0).into()),
+        T::Float => Some(Value::Float((number as f32).into())),
+        T::Double => Some(Value::Float(number)),
+        T::Decimal(precision, scale) => within(decimal::parse(&format!("{number:e}"), *scale)?, *precision),
+        _ if ansi => narrow(number as i128, to, true).filter(|_| !number.is_nan()),
+        T::BigInt => Some(Value::Int(number as i64)),
+        _ => narrow((number as i32).into(), to, false),
+    }
+}
+
+fn from_text(text: &str, to: &T, rules: Rules) -> Option<Value> {
+    match to {
+        T::Boolean => match text.to_ascii_lowercase().as_str() {
+            "t" | "true" | "y" | "yes" | "1" => Some(true.into()),
+            "f" | "false" | "n" | "no" | "0" => Some(false.into()),
+            _ => None,
+        },
+        T::Float | T::Double => {
+            // Java accepts a type suffix, as in `1.5d`.
+            let bare = text.strip_suffix(['d', 'D', 'f', 'F']).filter(|rest| rest.ends_with(|c: char| c.is_ascii_digit() || c == '.'));
+            let text = bare.unwrap_or(text);
+            if *to == T::Float { text.parse::<f32>().map(f64::from) } else { text.parse() }.ok().map(Value::Float)
+        }
+        T::Decimal(precision, scale) => within(decimal::parse(text, *scale)?, *precision),
+        T::Date => datetime::parse_date(text).map(Value::Int),
+        T::TimestampNtz => datetime::parse_timestamp(text).map(|(local, _)| Value::Int(local)),
+        T::Timestamp => {
+            let (local, zone) = datetime::parse_timestamp(text)?;
+            zone.unwrap_or(rules.zone).to_instant(local).map(Value::Int)
+        }
+        _ => match text.split_once('.') {
+            Some((whole, fraction)) if !rules.ansi && fraction.bytes().all(|byte| byte.is_ascii_digit()) => {
+                narrow(if matches!(whole, "" | "+" | "-") { 0 } else { whole.parse().ok()? }, to, true)
+            }
+            _ => narrow(text.parse().ok()?, to, true),
+        },
+    }
+}
+
+/// The value as Spark prints it. Binaries are shown as hexadecimal.
+pub fn to_text(value: &Value, from: &T, zone: Zone) -> String {
+    let raw = || value.int().to_string();
+    match (value, from) {
+        (Value::Null, _) => "null".into(),
+        (Value::Float(number), _) => java_float(*number, *from == T::Float),
+        (Value::Decimal(unscaled), _) => decimal::format(*unscaled, from.scale()),
+        (Value::Bytes(bytes), T::Binary) => hex::encode_upper(bytes),
+        (Value::Bytes(_), _) => value.str().into_owned(),
+        (Value::List(parts), _) => {
+            let parts: Vec<_> = parts.iter().enumerate().map(|(i, part)| to_text(part, &from.part(i), zone)).collect();
+            if matches!(from, T::Array(_)) { format!("[{}]", parts.join(", ")) } else { format!("{{{}}}", parts.join(", ")) }
+        }
+        (_, T::Boolean) => value.is_true().to_string(),
+        (_, T::Date) => datetime::format_date(value.int()).unwrap_or_else(raw),
+        (_, T::Time) => datetime::format_time(value.int()),
+        (_, T::Timestamp | T::TimestampNtz) => local_time(value, from, zone).and_then(datetime::format_timestamp).unwrap_or_else(raw),
+        _ => raw(),
+    }
+}
+
+fn java_float(number: f64, single: bool) -> String {
+    if number.is_infinite() {
+        return if number > 0.0 { "Infinity" } else { "-Infinity" }.into();
+    }
+    if number.is_nan() || number == 0.0 || (1e-3..1e7).contains(&number.abs()) {
+        return if single { format!("{:?}", number as f32) } else { format!("{number:?}") };
+    }
+    let text = if single { format!("{:E}", number as f32) } else { format!("{number:E}") };
+    if text.contains('.') { text } else { text.replace('E', ".0E") }
+}

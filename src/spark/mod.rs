@@ -1,0 +1,22 @@
+//! Facts about Spark as pure functions: its types, casts, hash, sizes, settings and runtime rules.
+
+pub mod aggregates;
+pub mod aqe;
+pub mod cast;
+pub mod coercion;
+pub mod datetime;
+pub mod decimal;
+pub mod functions;
+pub mod hash;
+pub mod joins;
+pub mod memory;
+pub mod settings;
+pub mod splits;
+pub mod types;
+pub mod value;
+pub mod width;
+
+pub use joins::{JoinKind, Side};
+pub use settings::{Rules, Settings, Version};
+pub use types::{DataType, Field};
+pub use value::{Failure, Outcome, Value};

@@ -1,0 +1,289 @@
+//! The Spark settings that we model: their defaults, and Spark's way of reading their values.
+
+use std::collections::BTreeMap;
+use std::str::FromStr;
+
+use super::datetime::Zone;
+use crate::error::{Error, Result, nearest};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Version {
+    V3_5,
+    V4_0,
+    V4_1,
+    V4_2,
+    V4_3,
+}
+
+impl Version {
+    const NAMES: [(&str, Self); 5] = [("3.5", Self::V3_5), ("4.0", Self::V4_0), ("4.1", Self::V4_1), ("4.2", Self::V4_2), ("4.3", Self::V4_3)];
+
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize].0
+    }
+}
+
+impl FromStr for Version {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let minor = text.splitn(3, '.').take(2).collect::<Vec<_>>().join(".");
+        let known = Self::NAMES.iter().find(|(name, _)| *name == minor);
+        known.map(|(_, version)| *version).ok_or_else(|| "choose from 3.5, 4.0, 4.1, 4.2 and 4.3".into())
+    }
+}
+
+/// The settings that change what an expression means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Rules {
+    pub ansi: bool,
+    pub zone: Zone,
+    pub version: Version,
+}
+
+impl Rules {
+    pub fn with_ansi(self, ansi: bool) -> Self {
+        Self { ansi, ..self }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Form {
+    Flag,
+    Count { least: u32, most: u32 },
+    Ratio,
+    /// A size, and the bytes that a bare number stands for.
+    Size { unit: u32, may_disable: bool },
+    TimeZone,
+    Word(&'static [&'static str]),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Setting {
+    pub key: &'static str,
+    /// Empty where the value follows from other settings.
+    default: &'static str,
+    form: Form,
+}
+
+/// Per-partition arrays are kept for every shuffle, so their length is capped.
+pub const MAX_PARTITIONS: u32 = 1_000_000;
+const BYTES: Form = Form::Size { unit: 1, may_disable: false };
+const LIMIT: Form = Form::Size { unit: 1, may_disable: true };
+const MEBIBYTES: Form = Form::Size { unit: 1 << 20, may_disable: false };
+const POSITIVE: Form = Form::Count { least: 1, most: MAX_PARTITIONS };
+
+macro_rules! settings {
+    ($($name:ident = $key:literal, $default:literal, $form:expr;)*) => {
+        $(pub const $name: Setting = Setting { key: $key, default: $default, form: $form };)*
+        pub const MODELLED: &[Setting] = &[$($name),*];
+    };
+}
+
+settings! {
+    PARTITIONS = "spark.sql.shuffle.partitions", "200", POSITIVE;
+    ANSI = "spark.sql.ansi.enabled", "", Form::Flag;
+    TIME_ZONE = "spark.sql.session.timeZone", "UTC", Form::TimeZone;
+    INFER_FILTERS = "spark.sql.constraintPropagation.enabled", "true", Form::Flag;
+    BROADCAST_THRESHOLD = "spark.sql.autoBroadcastJoinThreshold", "10m", LIMIT;
+    MAX_BROADCAST = "spark.sql.maxBroadcastTableSize", "8g", BYTES;
+    SPREAD_NULL_KEYS = "spark.sql.shuffle.spreadNullJoinKeys.enabled", "false", Form::Flag;
+    BYPASS_PARTIAL = "spark.sql.execution.bypassPartialAggregation", "false", Form::Flag;
+    GROUP_LIMIT = "spark.sql.optimizer.windowGroupLimitThreshold", "1000", Form::Ratio;
+    BLOOM_FILTERS = "spark.sql.optimizer.runtime.bloomFilter.enabled", "true", Form::Flag;
+    BLOOM_SCAN_SIZE = "spark.sql.optimizer.runtime.bloomFilter.applicationSideScanSizeThreshold", "10g", BYTES;
+    BLOOM_SOURCE_SIZE = "spark.sql.optimizer.runtime.bloomFilter.creationSideThreshold", "10m", BYTES;
+    PARTITION_PRUNING = "spark.sql.optimizer.dynamicPartitionPruning.enabled", "true", Form::Flag;
+    OVERWRITE_MODE = "spark.sql.sources.partitionOverwriteMode", "static", Form::Word(&["static", "dynamic"]);
+    AQE = "spark.sql.adaptive.enabled", "true", Form::Flag;
+    AQE_BROADCAST_THRESHOLD = "spark.sql.adaptive.autoBroadcastJoinThreshold", "", LIMIT;
+    ADVISORY_SIZE = "spark.sql.adaptive.advisoryPartitionSizeInBytes", "64m", BYTES;
+    COALESCE = "spark.sql.adaptive.coalescePartitions.enabled", "true", Form::Flag;
+    INITIAL_PARTITIONS = "spark.sql.adaptive.coalescePartitions.initialPartitionNum", "", POSITIVE;
+    MIN_PARTITION_SIZE = "spark.sql.adaptive.coalescePartitions.minPartitionSize", "1m", BYTES;
+    PARALLELISM_FIRST = "spark.sql.adaptive.coalescePartitions.parallelismFirst", "true", Form::Flag;
+    SKEW_JOIN = "spark.sql.adaptive.skewJoin.enabled", "true", Form::Flag;
+    SKEW_FACTOR = "spark.sql.adaptive.skewJoin.skewedPartitionFactor", "5", Form::Ratio;
+    SKEW_THRESHOLD = "spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes", "256m", BYTES;
+    FORCE_SKEW_JOIN = "spark.sql.adaptive.forceOptimizeSkewedJoin", "false", Form::Flag;
+    MAX_SPLIT = "spark.sql.files.maxPartitionBytes", "128m", BYTES;
+    OPEN_COST = "spark.sql.files.openCostInBytes", "4m", BYTES;
+    MIN_SPLITS = "spark.sql.files.minPartitionNum", "", POSITIVE;
+    COMPRESSION_FACTOR = "spark.sql.sources.fileCompressionFactor", "1", Form::Ratio;
+    PARALLELISM = "spark.default.parallelism", "", POSITIVE;
+    AVERAGED_ABOVE = "spark.shuffle.minNumPartitionsToHighlyCompress", "2000", POSITIVE;
+    ACCURATE_BLOCK = "spark.shuffle.accurateBlockThreshold", "100m", BYTES;
+    ACCURATE_BLOCK_FACTOR = "spark.shuffle.accurateBlockSkewedFactor", "-1", Form::Ratio;
+    SPECULATION = "spark.speculation", "false", Form::Flag;
+    EXECUTORS = "spark.executor.instances", "16", Form::Count { least: 0, most: 100_000 };
+    MAX_EXECUTORS = "spark.dynamicAllocation.maxExecutors", "", Form::Count { least: 1, most: i32::MAX as u32 };
+    EXECUTOR_CORES = "spark.executor.cores", "4", Form::Count { least: 1, most: 1024 };
+    TASK_CORES = "spark.task.cpus", "1", Form::Count { least: 1, most: 1024 };
+    EXECUTOR_MEMORY = "spark.executor.memory", "8g", MEBIBYTES;
+    EXECUTOR_OVERHEAD = "spark.executor.memoryOverhead", "", MEBIBYTES;
+    OVERHEAD_FACTOR = "spark.executor.memoryOverheadFactor", "0.1", Form::Ratio;
+    CONTAINER_LIMIT = "spark.hadoop.yarn.scheduler.maximum-allocation-mb", "", MEBIBYTES;
+    DRIVER_MEMORY = "spark.driver.memory", "8g", MEBIBYTES;
+    MAX_RESULT_SIZE = "spark.driver.maxResultSize", "1g", BYTES;
+    MEMORY_FRACTION = "spark.memory.fraction", "0.6", Form::Ratio;
+    RESERVED_MEMORY = "spark.testing.reservedMemory", "300m", BYTES;
+}
+
+/// Reads `64m` or `10MB` as Spark does: in powers of 1024.
+pub fn parse_size(text: &str, bare_unit: f64) -> Option<f64> {
+    let text = text.trim().to_ascii_lowercase();
+    let (number, suffix) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let unit = match suffix {
+        "" => bare_unit,
+        "b" => 1.0,
+        _ => 1024_f64.powi(1 + ["k", "m", "g", "t", "p"].iter().position(|unit| *unit == suffix.strip_suffix('b').unwrap_or(suffix))? as i32),
+    };
+    Some(number.parse::<i64>().ok()? as f64 * unit)
+}
+
+/// A size as a setting's value, rounded up to a whole unit.
+pub fn spell_size(bytes: f64) -> String {
+    let (shift, unit) = [(30, "g"), (20, "m")].into_iter().find(|(shift, _)| bytes >= f64::from(1 << shift)).unwrap_or((10, "k"));
+    format!("{}{unit}", (bytes / f64::from(1 << shift)).ceil())
+}
+
+impl Form {
+    /// The value as a number, or what was expected instead.
+    fn read(self, text: &str) -> Result<f64, String> {
+        let lower = text.to_ascii_lowercase();
+        match self {
+            Self::Flag => lower.parse::<bool>().map(f64::from).map_err(|_| "true or false".into()),
+            Self::Count { least, most } => {
+                let count = text.parse::<u32>().ok().filter(|count| (least..=most).contains(count));
+                count.map(f64::from).ok_or_else(|| format!("a whole number from {least} to {most}"))
+            }
+            Self::Ratio => text.parse().ok().filter(|n: &f64| n.is_finite()).ok_or_else(|| "a number, such as 5 or 0.6".into()),
+            Self::Size { unit, may_disable } => parse_size(text, unit.into())
+                .filter(|bytes| may_disable || *bytes >= 0.0)
+                .ok_or_else(|| "a whole number with an optional unit (k, m, g, t), such as 64m".into()),
+            Self::TimeZone => Zone::parse(text).map(|_| 0.0).ok_or_else(|| "a zone such as UTC, Europe/Paris or +02:00".into()),
+            Self::Word(words) => words.iter().position(|word| *word == lower).map(|at| at as f64).ok_or_else(|| words.join(" or ")),
+        }
+    }
+}
+
+/// Whether a running session accepts the key in `SET`; the others must be given to `spark-submit`.
+pub fn is_session_key(key: &str) -> bool {
+    key.starts_with("spark.sql.")
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Settings {
+    /// `None` models 4.x but advises only what also works on 3.5.
+    pub version: Option<Version>,
+    given: BTreeMap<&'static str, String>,
+}
+
+impl Settings {
+    pub fn new(version: Option<Version>) -> Self {
+        Self { version, given: BTreeMap::new() }
+    }
+
+    /// Applies a setting. A key that we do not model has no effect.
+    pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
+        let value = value.trim();
+        if let Some(setting) = MODELLED.iter().find(|setting| setting.key == key.trim()) {
+            setting.form.read(value).map_err(|expected| Error::Setting { key: key.into(), value: value.into(), expected })?;
+            self.given.insert(setting.key, value.into());
+        }
+        Ok(())
+    }
+
+    pub fn models(key: &str) -> bool {
+        MODELLED.iter().any(|setting| setting.key == key)
+    }
+
+    /// The modelled key that an unknown one is probably a slip for.
+    pub fn intended_key(key: &str) -> Option<&'static str> {
+        let close = |known: &&str| *known != key && strsim::damerau_levenshtein(&known.to_lowercase(), &key.to_lowercase()) <= 2;
+        nearest(key, MODELLED.iter().map(|setting| setting.key)).filter(close)
+    }
+
+    /// Takes one key, or all that a session can change, back to its value in `base`.
+    pub fn reset(&mut self, key: Option<&str>, base: &Settings) {
+        let chosen = |known: &str| key.is_none_or(|key| key == known);
+        self.given.retain(|known, _| !chosen(known));
+        self.given.extend(base.given.iter().filter(|(known, _)| chosen(known)).map(|(known, value)| (*known, value.clone())));
+    }
+
+    pub fn is_given(&self, setting: Setting) -> bool {
+        self.given.contains_key(setting.key)
+    }
+
+    pub fn text(&self, setting: Setting) -> &str {
+        self.given.get(setting.key).map_or(setting.default, String::as_str)
+    }
+
+    pub fn optional(&self, setting: Setting) -> Option<f64> {
+        setting.form.read(self.text(setting)).ok()
+    }
+
+    pub fn number(&self, setting: Setting) -> f64 {
+        self.optional(setting).unwrap_or(0.0)
+    }
+
+    pub fn flag(&self, setting: Setting) -> bool {
+        self.number(setting) != 0.0
+    }
+
+    pub fn modelled_version(&self) -> Version {
+        self.version.unwrap_or(Version::V4_3)
+    }
+
+    pub fn rules(&self) -> Rules {
+        let version = self.modelled_version();
+        let ansi = self.optional(ANSI).map_or(version > Version::V3_5, |flag| flag != 0.0);
+        Rules { ansi, zone: Zone::parse(self.text(TIME_ZONE)).unwrap_or(Zone::UTC), version }
+    }
+
+    /// The setting that decides how many partitions a shuffle starts with.
+    pub fn partition_setting(&self) -> Setting {
+        if self.flag(AQE) && self.flag(COALESCE) && self.is_given(INITIAL_PARTITIONS) { INITIAL_PARTITIONS } else { PARTITIONS }
+    }
+
+    pub fn partitions(&self) -> usize {
+        self.number(self.partition_setting()) as usize
+    }
+
+    pub fn tasks_per_executor(&self) -> usize {
+        ((self.number(EXECUTOR_CORES) / self.number(TASK_CORES)) as usize).max(1)
+    }
+
+    /// How many tasks the cluster runs at once.
+    pub fn slots(&self) -> usize {
+        let fixed = self.optional(EXECUTORS).filter(|count| self.is_given(EXECUTORS) && *count > 0.0);
+        let executors = fixed.into_iter().chain(self.optional(MAX_EXECUTORS)).reduce(f64::max).unwrap_or(self.number(EXECUTORS));
+        (executors.max(1.0) as usize * self.tasks_per_executor()).min(MAX_PARTITIONS as usize)
+    }
+
+    pub fn parallelism(&self) -> usize {
+        self.optional(PARALLELISM).map_or(self.slots(), |count| count as usize)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sizes_are_binary_and_memory_defaults_to_mebibytes() {
+        let mut settings = Settings::default();
+        settings.set(ADVISORY_SIZE.key, "64MB").unwrap();
+        settings.set(EXECUTOR_MEMORY.key, "512").unwrap();
+        assert_eq!(settings.number(ADVISORY_SIZE), 67_108_864.0);
+        assert_eq!(settings.number(EXECUTOR_MEMORY), 536_870_912.0);
+        assert!(settings.set(EXECUTOR_MEMORY.key, "1.5g").is_err());
+        assert!(settings.set(PARTITIONS.key, "0").unwrap_err().to_string().contains("from 1 to"));
+    }
+
+    #[test]
+    fn a_slip_in_a_key_is_recognised_but_another_real_key_is_not() {
+        assert_eq!(Settings::intended_key("spark.sql.shuffle.partition"), Some(PARTITIONS.key));
+        assert_eq!(Settings::intended_key("spark.driver.cores"), None);
+    }
+}

@@ -1,0 +1,296 @@
+//! The syntax tree. Every range covers its construct whole, brackets and keywords included.
+
+use std::sync::Arc;
+
+use super::Span;
+use crate::spark::{DataType, Field, JoinKind, Value};
+
+#[derive(Debug, Clone)]
+pub struct Name {
+    pub text: String,
+    pub span: Span,
+}
+
+/// A dotted name, such as `db.events` or `e.user.id`. It is never empty.
+pub type Path = Vec<Name>;
+
+pub fn dotted(path: &[Name]) -> String {
+    path.iter().map(|name| name.text.as_str()).collect::<Vec<_>>().join(".")
+}
+
+pub fn path_span(path: &[Name]) -> Span {
+    path.first().zip(path.last()).map_or_else(Span::default, |(first, last)| first.span.to(last.span))
+}
+
+#[derive(Debug, Clone)]
+pub struct Statement {
+    pub kind: StatementKind,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum StatementKind {
+    Query(Arc<Query>),
+    Set { key: String, value: String },
+    Reset(Option<String>),
+    Use(Path),
+    CreateView { name: Path, columns: Vec<Name>, query: Arc<Query> },
+    CreateTable(Box<CreateTable>),
+    Insert(Insert),
+    Merge(Box<Merge>),
+    Drop(Path),
+    /// `UPDATE`, `DELETE` or `TRUNCATE`: the table's rows change in a way that is not followed.
+    Change(Path),
+    /// A function or session variable of the user's own.
+    Declare(Path),
+    /// A statement that shuffles nothing and changes no rows.
+    Inert,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct CreateTable {
+    pub name: Path,
+    pub if_not_exists: bool,
+    pub columns: Vec<Field>,
+    pub partitioned_by: Vec<Name>,
+    pub buckets: Option<(Vec<Name>, usize)>,
+    pub format: Option<String>,
+    pub location: Option<String>,
+    pub query: Option<Arc<Query>>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Insert {
+    /// Empty for `INSERT OVERWRITE DIRECTORY`.
+    pub table: Path,
+    pub overwrite: bool,
+    /// Each partition column, with its value unless it is dynamic.
+    pub partitions: Vec<(Name, Option<Expr>)>,
+    pub columns: Vec<Name>,
+    pub by_name: bool,
+    pub query: Arc<Query>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Merge {
+    pub with: Vec<Cte>,
+    pub table: Path,
+    pub target: Factor,
+    pub source: Factor,
+    pub condition: Expr,
+    pub changes_matched: bool,
+    pub inserts_unmatched: bool,
+    pub changes_unmatched_target: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Cte {
+    pub name: Name,
+    pub columns: Vec<Name>,
+    pub query: Arc<Query>,
+    pub recursive: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Query {
+    pub with: Vec<Cte>,
+    pub body: Body,
+    pub order_by: Vec<Ordering>,
+    /// `DISTRIBUTE BY` or `CLUSTER BY`.
+    pub distribute_by: Vec<Expr>,
+    pub distribute_span: Span,
+    /// Whether `SORT BY` or `CLUSTER BY` orders the rows inside each task.
+    pub sorts_locally: bool,
+    pub limit: Option<Expr>,
+    pub offset: Option<Expr>,
+    pub order_span: Span,
+    /// From `LIMIT` or `OFFSET` to the end.
+    pub limit_span: Span,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum Body {
+    Select(Box<Select>),
+    Set { operator: SetOperator, all: bool, sides: Box<[Body; 2]>, keyword: Span },
+    Nested(Arc<Query>),
+    Values(Vec<Expr>, Option<Alias>),
+    Table(Path),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum SetOperator {
+    Union,
+    Intersect,
+    Except,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Select {
+    pub keyword: Span,
+    pub hints: Vec<Hint>,
+    pub distinct: bool,
+    /// `ALL` spelled out after `SELECT`.
+    pub explicit_all: bool,
+    pub items: Vec<Item>,
+    pub from: Option<Relation>,
+    pub filter: Option<Expr>,
+    pub group_by: Option<GroupBy>,
+    pub having: Option<Expr>,
+    pub windows: Vec<(Name, Window)>,
+    pub qualify: Option<Expr>,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub struct Hint {
+    pub name: Name,
+    pub arguments: Vec<Expr>,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub struct Item {
+    pub expr: Expr,
+    /// A generator may have several.
+    pub aliases: Vec<Name>,
+}
+
+#[derive(Debug, Clone)]
+pub struct GroupBy {
+    pub keys: Vec<Expr>,
+    /// For rollups, cubes and grouping sets: the keys of each set, by position.
+    pub sets: Option<Vec<Vec<usize>>>,
+    pub all: bool,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum Relation {
+    Factor(Box<Factor>),
+    Join(Box<Join>),
+    LateralView { input: Box<Relation>, outer: bool, generator: Expr, alias: Alias, span: Span },
+    Pivot { input: Box<Relation>, aggregates: Vec<Item>, column: Expr, values: Vec<Item>, span: Span },
+    /// Syntax that is read but not understood.
+    Unsupported { what: &'static str, span: Span },
+}
+
+impl Relation {
+    pub fn span(&self) -> Span {
+        match self {
+            Self::Factor(factor) => factor.span,
+            Self::Join(join) => join.span,
+            Self::LateralView { span, .. } | Self::Pivot { span, .. } | Self::Unsupported { span, .. } => *span,
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Factor {
+    pub kind: FactorKind,
+    pub alias: Option<Alias>,
+    /// `LATERAL`, `TABLESAMPLE` or a version of the table.
+    pub modifier: Option<&'static str>,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum FactorKind {
+    Table(Path),
+    Query(Arc<Query>),
+    Values(Vec<Expr>),
+    Function(Expr),
+    Nested(Relation),
+}
+
+#[derive(Debug, Clone)]
+pub struct Alias {
+    pub name: Name,
+    pub columns: Vec<Name>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Join {
+    pub kind: JoinKind,
+    pub sides: [Relation; 2],
+    pub constraint: Constraint,
+    /// The join's keywords, or its comma.
+    pub keyword: Span,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum Constraint {
+    None,
+    On(Expr),
+    Using(Vec<Name>),
+    Natural,
+}
+
+#[derive(Debug, Clone)]
+pub struct Ordering {
+    pub expr: Expr,
+    pub descending: bool,
+    pub nulls_first: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Debug, Clone)]
+pub enum ExprKind {
+    Literal(Value, DataType),
+    Column(Path),
+    Star { qualifier: Vec<Name>, except: Vec<Path> },
+    Field(Box<Expr>, Name),
+    /// An operator or keyword form by its lower-case name: `and`, `=`, `between`, `in`, `case`, `tuple`.
+    Operator(&'static str, Vec<Expr>),
+    Call(Box<Call>),
+    Cast { value: Box<Expr>, to: DataType, lenient: bool },
+    InQuery(Box<Expr>, Arc<Query>),
+    Exists(Arc<Query>),
+    Scalar(Arc<Query>),
+    Lambda(Vec<Name>, Box<Expr>),
+    /// Syntax that is read but never evaluated.
+    Unsupported(&'static str, Vec<Expr>),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Call {
+    /// In lower case.
+    pub name: String,
+    pub arguments: Vec<Expr>,
+    pub distinct: bool,
+    pub ignore_nulls: bool,
+    pub filter: Option<Expr>,
+    pub over: Option<Window>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Window {
+    pub base: Option<Name>,
+    pub partition_by: Vec<Expr>,
+    pub order_by: Vec<Ordering>,
+    pub frame: Option<Frame>,
+    /// From `OVER` to the closing bracket or the window's name.
+    pub span: Span,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub by_rows: bool,
+    pub start: Bound,
+    pub end: Bound,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Bound {
+    Unbounded,
+    /// Negative for `PRECEDING`, zero for the current row.
+    Offset(i64),
+    /// A distance that is not a whole number, such as an interval.
+    Other,
+}

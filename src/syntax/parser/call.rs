@@ -1,0 +1,139 @@
+//! Function calls, with their keyword forms and windows.
+
+use super::Parser;
+use crate::error::Result;
+use crate::spark::Value;
+use crate::syntax::ast::{Bound, Call, Expr, ExprKind, Frame, Name, Ordering, Window, dotted};
+
+impl Parser<'_> {
+    pub(super) fn call(&mut self, path: &[Name]) -> Result<ExprKind> {
+        let name = dotted(path).to_lowercase();
+        if name == "cast" || name == "try_cast" {
+            return self.bracketed(|parser| {
+                let value = Box::new(parser.expression()?);
+                parser.expect("as")?;
+                Ok(ExprKind::Cast { value, to: parser.data_type()?, lenient: name == "try_cast" })
+            });
+        }
+        let mut call = self.bracketed(|parser| parser.arguments(name))?;
+        if self.eat("within group") {
+            let order = self.bracketed(|parser| parser.expect("order by").and_then(|()| parser.orderings()))?;
+            call.arguments.extend(order.into_iter().map(|ordering| ordering.expr));
+        }
+        if self.eat("filter ( where") {
+            call.filter = Some(self.nested(Self::expression)?);
+            self.expect(")")?;
+        }
+        call.ignore_nulls |= self.eat_any(&["ignore nulls", "respect nulls"]) == Some("ignore nulls");
+        let start = self.start();
+        call.over = self.after("over", Self::window)?.map(|window| Window { span: self.since(start), ..window });
+        Ok(ExprKind::Call(Box::new(call)))
+    }
+
+    fn arguments(&mut self, name: String) -> Result<Call> {
+        let mut call = Call { name, ..Call::default() };
+        match call.name.as_str() {
+            _ if self.at(")") => return Ok(call),
+            // The unit is a keyword here, not a column.
+            "extract" => {
+                call.name = self.name()?.text.to_lowercase().replace("week", "weekofyear").replace("dayofweekofyear", "dayofweek").replace("second", "extract");
+                self.expect("from")?;
+            }
+            "timestampadd" | "timestampdiff" | "timediff" | "dateadd" | "date_add" | "datediff" | "date_diff" if self.at_time_unit() => {
+                call.name += " with a unit";
+                self.next += 2;
+            }
+            "trim" if self.eat_any(&["both", "leading", "trailing"]).is_some() | self.eat("from") => call.name += " with a side",
+            _ => call.distinct = self.eat_any(&["distinct", "all"]) == Some("distinct"),
+        }
+        loop {
+            let argument = if call.name == "position" { self.value()? } else { self.argument()? };
+            if let Some(field) = self.after("as", Self::name)? {
+                call.name = "struct with names".into();
+                call.arguments.push(Expr { kind: ExprKind::Literal(Value::text(field.text), crate::spark::DataType::String), span: field.span });
+            }
+            call.arguments.push(argument);
+            if self.eat_any(&[",", "from", "for", "in", "placing"]).is_none() {
+                break;
+            }
+        }
+        call.ignore_nulls = self.eat("ignore nulls");
+        Ok(call)
+    }
+
+    fn at_time_unit(&self) -> bool {
+        let units = "year quarter month week day dayofyear hour minute second millisecond microsecond";
+        let mut depth = 0;
+        let mut commas = (0..).map(|distance| (self.spelling(distance), self.ahead(distance))).map_while(|(symbol, token)| {
+            depth += i32::from(symbol == "(") - i32::from(symbol == ")");
+            (depth >= 0 && token.kind != super::Kind::End).then_some(depth == 0 && symbol == ",")
+        });
+        // With two arguments, `day` is a column.
+        super::is_listed(units, self.spelling(0)) && self.spelling(1) == "," && commas.by_ref().filter(|comma| *comma).count() == 2
+    }
+
+    fn argument(&mut self) -> Result<Expr> {
+        let start = self.start();
+        if self.at_name(0) && self.spelling(1) == "=>" {
+            self.next += 2;
+            let value = self.expression()?;
+            return Ok(self.made(start, ExprKind::Unsupported("a named argument", vec![value])));
+        }
+        let argument = self.expression()?;
+        if !self.eat("->") {
+            return Ok(argument);
+        }
+        let parameters = if let ExprKind::Operator("tuple", parts) = argument.kind { parts } else { vec![argument] };
+        let names = parameters.into_iter().filter_map(|part| if let ExprKind::Column(mut path) = part.kind { path.pop() } else { None });
+        let kind = ExprKind::Lambda(names.collect(), Box::new(self.expression()?));
+        Ok(self.made(start, kind))
+    }
+
+    pub(super) fn window(&mut self) -> Result<Window> {
+        if !self.at("(") {
+            return Ok(Window { base: Some(self.name()?), ..Window::default() });
+        }
+        self.bracketed(|parser| {
+            let mut window = Window::default();
+            if parser.at_name(0) && parser.spelling(1) == ")" {
+                window.base = Some(parser.name()?);
+            }
+            if parser.eat_any(&["partition by", "distribute by", "cluster by"]).is_some() {
+                window.partition_by = parser.expressions()?;
+            }
+            if parser.eat_any(&["order by", "sort by"]).is_some() {
+                window.order_by = parser.orderings()?;
+            }
+            if let Some(unit) = parser.eat_any(&["rows", "range"]) {
+                let (between, start) = (parser.eat("between"), parser.bound()?);
+                let end = if between { parser.expect("and").and_then(|()| parser.bound())? } else { Bound::Offset(0) };
+                window.frame = Some(Frame { by_rows: unit == "rows", start, end });
+            }
+            Ok(window)
+        })
+    }
+
+    fn bound(&mut self) -> Result<Bound> {
+        if self.eat("current row") {
+            return Ok(Bound::Offset(0));
+        }
+        let distance = if self.eat("unbounded") { None } else { Some(self.value()?) };
+        let direction = self.eat_any(&["preceding", "following"]).ok_or_else(|| self.expected("`PRECEDING` or `FOLLOWING`"))?;
+        Ok(match distance.map(|distance| distance.kind) {
+            None => Bound::Unbounded,
+            Some(ExprKind::Literal(Value::Int(rows @ 0..), data_type)) if data_type.is_integer() => {
+                Bound::Offset(if direction == "preceding" { -rows } else { rows })
+            }
+            Some(_) => Bound::Other,
+        })
+    }
+
+    pub(super) fn orderings(&mut self) -> Result<Vec<Ordering>> {
+        self.list(|parser| {
+            let expr = parser.expression()?;
+            let descending = parser.eat_any(&["asc", "desc"]) == Some("desc");
+            let nulls_first = parser.eat_any(&["nulls first", "nulls last"]).map_or(!descending, |place| place == "nulls first");
+            Ok(Ordering { expr, descending, nulls_first })
+        })
+    }
+}
