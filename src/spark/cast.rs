@@ -152,7 +152,7 @@ pub fn to_text(value: &Value, from: &T, zone: Zone) -> String {
         }
         (_, T::Boolean) => value.is_true().to_string(),
         (_, T::Date) => datetime::format_date(value.int()).unwrap_or_else(raw),
-        (_, T::Time) => datetime::format_time(value.int()),
+        (_, T::Time) => datetime::format_time(value.int() / 1000),
         (_, T::Timestamp | T::TimestampNtz) => local_time(value, from, zone).and_then(datetime::format_timestamp).unwrap_or_else(raw),
         _ => raw(),
     }

@@ -22,6 +22,12 @@ impl Packing {
         Self { max_bytes: settings.number(MAX_SPLIT) as u64, open_cost: settings.number(OPEN_COST) as u64, parallelism }
     }
 
+    /// How many tasks read this many bytes of large files.
+    pub fn tasks_for(self, bytes: f64) -> usize {
+        let split_bytes = (bytes / self.parallelism as f64).max(self.open_cost as f64).min(self.max_bytes as f64);
+        (bytes / split_bytes.max(1.0)).ceil() as usize
+    }
+
     pub fn split(self, file_bytes: &[u64]) -> Splits {
         let padded_total: u64 = file_bytes.iter().map(|bytes| bytes + self.open_cost).sum();
         let split_bytes = self.max_bytes.min(self.open_cost.max(padded_total / self.parallelism)).max(1);

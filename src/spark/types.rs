@@ -20,7 +20,7 @@ pub enum DataType {
     Date,
     Timestamp,
     TimestampNtz,
-    /// Microseconds since midnight.
+    /// Nanoseconds since midnight.
     Time,
     /// A year-month interval, in months.
     Months,

@@ -1,0 +1,218 @@
+//! One worker's counts during one pass over the rows.
+
+use std::sync::Arc;
+
+use super::distinct::Sketch;
+use crate::batch::{ABSENT, Column, KeyIndex, Keys, remainders};
+
+/// Up to this many keys, a worker counts every one of them.
+pub const EXACT_KEYS: usize = 1 << 16;
+/// Their bytes are limited too, so that very long keys cannot fill the memory.
+const EXACT_KEY_BYTES: usize = 16 << 20;
+/// How many of them it goes on counting after that.
+pub const TRACKED_KEYS: usize = 1024;
+const FILTER_BITS: usize = 1 << 17;
+
+/// A batch of rows to count.
+pub struct Entries<'a> {
+    pub keys: &'a Keys,
+    pub hashes: &'a [i32],
+    /// How many rows each stands for.
+    pub weights: Option<&'a [f64]>,
+    /// The size of one such row.
+    pub sizes: Option<&'a [f64]>,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Counter {
+    pub hash: i32,
+    pub rows: f64,
+    pub bytes: f64,
+    pub complete: bool,
+}
+
+#[derive(Clone)]
+pub enum Mode {
+    /// Every key so far has its own counter.
+    Open,
+    /// Only keys whose hash passes the filter can have one.
+    Tracking(Vec<u64>),
+    /// Keys in the marked buckets get counters, and the rarest lose them when there are too many.
+    Searching(Arc<[bool]>),
+}
+
+#[derive(Clone)]
+pub struct Tally {
+    pub(super) mode: Mode,
+    pub(super) bucket_count: usize,
+    /// All rows by bucket, tracked or not. Empty unless counters were given up in the first pass.
+    pub(super) buckets: Vec<f64>,
+    pub(super) index: KeyIndex,
+    pub(super) counters: Vec<Counter>,
+    /// The NULL of a key with one column.
+    pub(super) null: Counter,
+    pub(super) incomplete_rows: f64,
+    pub(super) sketch: Sketch,
+    /// While searching: the most rows that a key can have lost with its counter.
+    pub(super) lost: f64,
+    pub(super) fixed: bool,
+    pub(super) keep: usize,
+    key_bytes: usize,
+}
+
+impl Entries<'_> {
+    #[inline]
+    fn weight(&self, row: usize) -> f64 {
+        self.weights.map_or(1.0, |weights| weights[row])
+    }
+
+    #[inline]
+    fn key(&self, row: usize) -> (u64, Option<&[u8]>) {
+        match &self.keys.packed {
+            Column::Fixed(array) => (array.values()[row] as u64, None),
+            Column::Bytes(array) => (self.hashes[row] as u64, Some(array.value(row))),
+        }
+    }
+
+    #[inline]
+    fn count(&self, row: usize, counter: &mut Counter) {
+        counter.rows += self.weight(row);
+        if let Some(sizes) = self.sizes {
+            counter.bytes += self.weight(row) * sizes[row];
+        }
+    }
+
+    fn is_complete(&self, row: usize) -> bool {
+        self.keys.incomplete.as_ref().is_none_or(|nulls| nulls.is_valid(row))
+    }
+}
+
+impl Tally {
+    pub(super) fn new(mode: Mode, bucket_count: usize, fixed: bool, keep: usize) -> Self {
+        let null = Counter { hash: crate::spark::hash::SEED, ..Counter::default() };
+        let (index, sketch) = Default::default();
+        Self { mode, bucket_count, buckets: Vec::new(), index, counters: Vec::new(), null, incomplete_rows: 0.0, sketch, lost: 0.0, fixed, keep, key_bytes: 0 }
+    }
+
+    pub fn add(&mut self, entries: &Entries<'_>) {
+        for row in entries.keys.incomplete.iter().flat_map(|nulls| (!nulls.inner()).set_indices().collect::<Vec<_>>()) {
+            self.incomplete_rows += entries.weight(row);
+            if entries.keys.packed.is_null(row) {
+                entries.count(row, &mut self.null);
+            }
+        }
+        match self.mode.clone() {
+            Mode::Tracking(filter) => self.track(entries, &filter),
+            Mode::Open => {
+                self.admit(entries, 0..entries.hashes.len());
+                if self.counters.len() > EXACT_KEYS.max(self.keep) || self.key_bytes > EXACT_KEY_BYTES {
+                    self.start_tracking();
+                }
+            }
+            Mode::Searching(suspects) => {
+                let buckets = remainders(entries.hashes, self.bucket_count);
+                self.admit(entries, (0..buckets.len()).filter(|row| suspects[buckets[*row] as usize]));
+                if self.counters.len() > 2 * EXACT_KEYS.max(self.keep) || self.key_bytes > 2 * EXACT_KEY_BYTES {
+                    self.lost += self.keep_largest(self.counters.len() / 2);
+                }
+            }
+        }
+    }
+
+    fn admit(&mut self, entries: &Entries<'_>, rows: impl Iterator<Item = usize>) {
+        for row in rows.filter(|row| !entries.keys.packed.is_null(*row)) {
+            let (tag, bytes) = entries.key(row);
+            let id = self.index.insert(tag, bytes) as usize;
+            if id == self.counters.len() {
+                self.counters.push(Counter { hash: entries.hashes[row], complete: entries.is_complete(row), ..Counter::default() });
+                self.key_bytes += bytes.map_or(0, <[u8]>::len);
+            }
+            entries.count(row, &mut self.counters[id]);
+        }
+    }
+
+    fn track(&mut self, entries: &Entries<'_>, filter: &[u64]) {
+        if !self.buckets.is_empty() {
+            let buckets = remainders(entries.hashes, self.bucket_count);
+            match entries.weights {
+                None => buckets.iter().for_each(|bucket| self.buckets[*bucket as usize] += 1.0),
+                Some(weights) => buckets.iter().zip(weights).for_each(|(bucket, weight)| self.buckets[*bucket as usize] += weight),
+            }
+            match &entries.keys.incomplete {
+                None => self.sketch.add(entries.hashes.iter().copied()),
+                Some(nulls) => self.sketch.add(nulls.valid_indices().map(|row| entries.hashes[row])),
+            }
+        }
+        // Whether a row is tracked is unpredictable, so the rows are first gathered without a branch.
+        let (mut passed, mut count) = (vec![0_u32; entries.hashes.len()], 0);
+        for (row, hash) in entries.hashes.iter().enumerate() {
+            let bit = *hash as usize % FILTER_BITS;
+            passed[count] = row as u32;
+            count += (filter[bit / 64] >> (bit % 64) & 1) as usize;
+        }
+        for row in passed[..count].iter().map(|row| *row as usize).filter(|row| !entries.keys.packed.is_null(*row)) {
+            let (tag, bytes) = entries.key(row);
+            match self.index.find(tag, bytes) {
+                ABSENT => {}
+                id => entries.count(row, &mut self.counters[id as usize]),
+            }
+        }
+    }
+
+    /// Puts every row counted so far into its bucket.
+    pub(super) fn fill_buckets(&mut self) {
+        self.buckets = vec![0.0; self.bucket_count];
+        for counter in self.counters.iter().chain([&self.null]) {
+            self.buckets[crate::spark::hash::partition(counter.hash, self.bucket_count)] += counter.rows;
+        }
+        self.sketch.add(self.counters.iter().filter(|counter| counter.complete).map(|counter| counter.hash));
+    }
+
+    fn start_tracking(&mut self) {
+        self.fill_buckets();
+        self.keep_largest(self.keep);
+        self.close();
+    }
+
+    /// From now on only the present keys are counted.
+    pub(super) fn close(&mut self) {
+        let mut filter = vec![0_u64; FILTER_BITS / 64];
+        for bit in self.counters.iter().map(|counter| counter.hash as usize % FILTER_BITS) {
+            filter[bit / 64] |= 1 << (bit % 64);
+        }
+        self.mode = Mode::Tracking(filter);
+    }
+
+    /// Returns the most rows that a dropped counter had.
+    fn keep_largest(&mut self, kept: usize) -> f64 {
+        let (index, counters) = (std::mem::replace(&mut self.index, KeyIndex::with_capacity(4 * kept.min(TRACKED_KEYS))), std::mem::take(&mut self.counters));
+        let mut order: Vec<usize> = (0..counters.len()).collect();
+        order.sort_by(|a, b| counters[*b].rows.total_cmp(&counters[*a].rows));
+        self.key_bytes = 0;
+        for &id in order.iter().take(kept) {
+            self.adopt(index.key(id as u32).unwrap_or_default(), counters[id]);
+        }
+        order.get(kept).map_or(0.0, |id| counters[*id].rows)
+    }
+
+    pub(super) fn identity<'a>(&self, key: &'a [u8], hash: i32) -> (u64, Option<&'a [u8]>) {
+        key.first_chunk().filter(|_| self.fixed).map_or((hash as u64, Some(key)), |word| (u64::from_ne_bytes(*word), None))
+    }
+
+    /// Adds another counter's rows to this tally's counter for the same key.
+    pub(super) fn adopt(&mut self, key: &[u8], other: Counter) -> usize {
+        let (tag, bytes) = self.identity(key, other.hash);
+        let id = self.index.insert(tag, bytes) as usize;
+        if id == self.counters.len() {
+            self.counters.push(Counter { rows: 0.0, bytes: 0.0, ..other });
+            self.key_bytes += bytes.map_or(0, <[u8]>::len);
+        }
+        self.counters[id].rows += other.rows;
+        self.counters[id].bytes += other.bytes;
+        id
+    }
+
+    pub(super) fn entries(&self) -> impl Iterator<Item = (&[u8], Counter)> {
+        self.counters.iter().enumerate().map(|(id, counter)| (self.index.key(id as u32).unwrap_or_default(), *counter))
+    }
+}

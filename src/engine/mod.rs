@@ -1,0 +1,139 @@
+//! Answers questions about a planned tree by running it on the files, with a weight on every row.
+//!
+//! Only the columns that a question needs are carried, and rows that agree in them merge into one with a
+//! larger weight. So a join multiplies weights instead of making rows, and cannot blow up.
+
+mod aggregate;
+mod compression;
+mod evaluate;
+mod exchange;
+mod join;
+mod measure;
+mod ordering;
+mod probes;
+mod profile;
+mod pruning;
+mod reduce;
+mod rows;
+mod run;
+mod scan;
+mod store;
+mod window;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub use compression::Compression;
+pub use exchange::Loads;
+pub use join::FanOut;
+pub use measure::{Emitted, Measurement};
+pub use profile::TableProfile;
+pub use rows::{Batch, Halt, Slot};
+pub use scan::{Layout, Subset};
+pub use store::Store;
+
+use crate::count::sampling::Sample;
+use crate::error::Result;
+use crate::query::{Catalog, Node, Operator, TableInfo};
+use crate::table::{Table, Warehouse};
+
+/// How much larger than its files a table really is.
+#[derive(Debug, Clone, Copy)]
+pub enum Scale {
+    Factor(f64),
+    Rows(f64),
+}
+
+#[derive(Debug, Clone)]
+pub struct Options {
+    /// Bytes of intermediate rows to hold before they spill to temporary files.
+    pub memory: usize,
+    pub sample: Option<Sample>,
+    pub scales: Vec<(String, Scale)>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { memory: 2 << 30, sample: None, scales: Vec::new() }
+    }
+}
+
+/// Rows that scans have set out to read, and rows that they have read.
+#[derive(Debug, Default)]
+pub struct Progress {
+    pub planned: AtomicU64,
+    pub done: AtomicU64,
+}
+
+pub struct Engine {
+    pub warehouse: Arc<Warehouse>,
+    pub options: Options,
+    pub progress: Arc<Progress>,
+    memory: Arc<store::Memory>,
+    decoded: scan::Decoded,
+    /// Results by the signature of the node that they belong to.
+    measurements: Mutex<HashMap<u64, Measurement>>,
+    reusable: Mutex<HashMap<run::ResultKey, Arc<Store>>>,
+    /// Joins whose pairs passed the budget when these columns were asked of them.
+    over_budget: Mutex<Vec<run::ResultKey>>,
+    /// Rows that operators have handled so far: a measure of effort that does not depend on the machine.
+    effort: AtomicU64,
+}
+
+/// A panic is reported by the thread that has it; the others only need to wind down.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
+impl Engine {
+    pub fn new(warehouse: Arc<Warehouse>, options: Options, progress: Arc<Progress>) -> Self {
+        let memory = Arc::new(store::Memory::new(options.memory));
+        let (decoded, measurements, reusable, over_budget, effort) = Default::default();
+        Self { warehouse, options, progress, memory, decoded, measurements, reusable, over_budget, effort }
+    }
+
+    /// A fresh engine on the same tables that reads only a sample of the large ones.
+    pub fn sampled(&self, sample: Option<Sample>) -> Self {
+        Self::new(self.warehouse.clone(), Options { sample, ..self.options.clone() }, self.progress.clone())
+    }
+
+    pub fn effort(&self) -> u64 {
+        self.effort.load(Ordering::Relaxed)
+    }
+
+    pub fn files_of(&self, id: usize) -> Arc<Table> {
+        self.warehouse.opened().swap_remove(id)
+    }
+
+    /// How many real rows each row of a table's files stands for.
+    pub fn scale_of(&self, table: &TableInfo) -> f64 {
+        let names_it = |name: &str| [name, name.rsplit('.').next().unwrap_or(name)].iter().any(|name| crate::spark::types::same_name(name, &table.name));
+        match self.options.scales.iter().rfind(|(name, _)| name.is_empty() || names_it(name)) {
+            Some((_, Scale::Factor(factor))) => *factor,
+            Some((_, Scale::Rows(rows))) => (rows / table.rows.max(1.0)).max(1.0),
+            None => 1.0,
+        }
+    }
+}
+
+impl Catalog for Engine {
+    fn table(&self, name: &[String]) -> Result<Option<Arc<TableInfo>>> {
+        Ok(self.warehouse.find(name)?.map(|table| table.info.clone()))
+    }
+
+    fn table_at(&self, path: &str) -> Result<Arc<TableInfo>> {
+        let name = std::path::Path::new(path).file_stem().map_or(path.into(), |stem| stem.to_string_lossy());
+        Ok(self.warehouse.open(&name, path)?.info.clone())
+    }
+
+    fn table_names(&self) -> Vec<String> {
+        self.warehouse.names()
+    }
+
+    fn bytes_on_disk(&self, source: &Node) -> Result<f64> {
+        let Operator::Written { plan, .. } = &source.op else { return Ok(self.layout(source).bytes) };
+        self.measure(plan)?;
+        Ok(self.loads(plan).map_or(f64::MAX, |loads| loads.bytes.iter().sum::<f64>() * self.compression(plan, &loads).stored))
+    }
+}

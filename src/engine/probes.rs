@@ -1,0 +1,75 @@
+//! Narrower questions that remedies and comparisons ask about a tree.
+
+use std::sync::Mutex;
+use std::sync::atomic::Ordering;
+
+use super::rows::{Batch, Flow, Halt, Sink, Slot, values};
+use super::run::Run;
+use super::{Engine, Store, Subset, lock};
+use crate::batch::{ABSENT, Column, KeyIndex, Keys};
+use crate::error::Result;
+use crate::query::expr::columns_of;
+use crate::query::{Col, Expr, Node};
+use crate::spark::{DataType, Value};
+
+/// About this many values are kept to find a key's quantiles.
+const QUANTILE_SAMPLE: f64 = 20_000.0;
+
+impl Engine {
+    /// Streams the rows whose key is among `listed`, each with its key's position. `false` if that cannot be done exactly.
+    fn rows_with_keys(&self, node: &Node, keys: &[Expr], listed: &[Vec<Value>], more: &[Slot], sink: &(dyn Fn(&Batch, &[u32]) + Sync)) -> Result<bool> {
+        let types: Vec<DataType> = keys.iter().map(|key| key.data_type.clone()).collect();
+        let wanted: Vec<Column> = types.iter().enumerate().map(|(at, data_type)| Column::from_values(listed.iter().map(|key| key[at].clone()), data_type)).collect();
+        let mut index = KeyIndex::with_capacity(4 * listed.len());
+        index.insert_all(&Keys::new(&wanted, &types, listed.len()).packed);
+        let run = Run::new(self, None);
+        let streamed = keys.iter().map(|key| run.resolved(key)).collect::<Flow<Vec<_>>>().and_then(|keys| {
+            run.stream(node, &super::rows::merged(&[&values(&columns_of(&keys)), more]), &|batch| {
+                let columns: Vec<Column> = keys.iter().map(|key| run.evaluator.column(key, &batch)).collect();
+                sink(&batch, &index.find_all(&Keys::new(&columns, &types, batch.rows).packed));
+                Ok(())
+            })
+        });
+        if let Err(Halt::Failed(error)) = streamed { Err(error) } else { Ok(streamed.is_ok()) }
+    }
+
+    /// The rows that a node has for each of these distinct keys.
+    pub fn count_keys(&self, node: &Node, keys: &[Expr], listed: &[Vec<Value>]) -> Result<Option<Vec<f64>>> {
+        let counts = Mutex::new(vec![0.0; listed.len()]);
+        let counted = self.rows_with_keys(node, keys, listed, &[], &|batch, ids| {
+            let mut counts = lock(&counts);
+            ids.iter().enumerate().filter(|(_, id)| **id != ABSENT).for_each(|(row, id)| counts[*id as usize] += batch.weight(row));
+        })?;
+        Ok(counted.then(|| lock(&counts).clone()))
+    }
+
+    /// For each key, with its row count: a sorted, evenly weighted sample of a column's values that are not NULL.
+    pub fn sample_within_keys(&self, node: &Node, keys: &[Expr], listed: &[(Vec<Value>, f64)], column: &Col) -> Result<Vec<Vec<Value>>> {
+        let samples = Mutex::new(vec![Vec::new(); listed.len()]);
+        let key_values: Vec<_> = listed.iter().map(|(key, _)| key.clone()).collect();
+        self.rows_with_keys(node, keys, &key_values, &values([column]), &|batch, ids| {
+            let (values, mut samples, mut due) = (batch.value(column), lock(&samples), vec![0.5; listed.len()]);
+            for (row, id) in ids.iter().enumerate().filter(|(row, id)| **id != ABSENT && !values.is_null(*row)).map(|(row, id)| (row, *id as usize)) {
+                due[id] += batch.weight(row) * (QUANTILE_SAMPLE / listed[id].1).min(1.0);
+                samples[id].extend(std::iter::repeat_n((), due[id] as usize).map(|()| values.value(row, &column.data_type)));
+                due[id] = due[id].fract();
+            }
+        })?;
+        let mut samples = lock(&samples).clone();
+        samples.iter_mut().for_each(|sample| sample.sort());
+        Ok(samples)
+    }
+
+    /// Streams a result with nothing guessed. Returns whether Spark would have raised an error for some row.
+    pub fn result_rows(&self, node: &Node, columns: &[Col], subset: Option<&Subset>, sink: Sink<'_>) -> Flow<bool> {
+        let run = Run { exact: true, subset, ..Run::new(self, None) };
+        let slots = values(columns);
+        run.stream(node, &super::rows::merged(&[&slots]), &|batch| sink(batch.project(&slots)))?;
+        Ok(run.evaluator.failed.load(Ordering::Relaxed))
+    }
+
+    /// A place for rows that spills when the memory limit is reached.
+    pub fn store(&self, slots: Vec<Slot>) -> Store {
+        Store::new(slots, &self.memory)
+    }
+}

@@ -1,0 +1,49 @@
+//! Decides from folder names and footers alone that a file or row group holds no row for a filter.
+
+use super::evaluate::Evaluator;
+use super::rows::{Batch, Slot};
+use crate::batch::Column;
+use crate::query::column::Origin;
+use crate::query::{Col, Comparison, Expr, Op};
+use crate::spark::cast::is_lossless;
+use crate::spark::Value;
+use crate::table::{DataFile, Summary, Table};
+
+pub fn path_of(column: &Col) -> &[String] {
+    if let Origin::Table { path, .. } = &column.origin { path } else { &[] }
+}
+
+/// The files whose folders pass every condition that is about folders only.
+pub fn matching_files(table: &Table, filters: &[Expr]) -> Vec<usize> {
+    let tests: Vec<Expr> = filters.iter().filter(|term| term.columns().iter().all(Col::is_folder)).cloned().collect();
+    let mut folders = Batch::of(table.files.len());
+    for column in crate::query::expr::columns_of(&tests) {
+        let values = (0..folders.rows).map(|file| table.folder_value(file, &column.name).cloned().into());
+        folders.set(Slot::Value(column.clone()), Column::from_values(values, &column.data_type));
+    }
+    Evaluator::default().select_all(&tests, &folders).into_iter().map(|file| file as usize).collect()
+}
+
+pub fn may_match(term: &Expr, file: &DataFile, group: usize, rows: usize) -> bool {
+    let summary = |operand: &Expr| {
+        let stored = operand.without_casts();
+        let keeps_values = stored.data_type == operand.data_type || (operand.data_type.is_integer() && is_lossless(&stored.data_type, &operand.data_type));
+        let column = stored.as_column().filter(|column| keeps_values && !column.is_folder() && operand.size() <= 2);
+        column.map_or_else(Summary::default, |column| file.summary(group, path_of(column), &column.data_type))
+    };
+    let admits = |operand: &Expr, test: Comparison, constants: &[Expr]| {
+        let Some((least, most)) = summary(operand).range else { return true };
+        let possible = |value: &Value| test.holds(least.cmp(value)) || test.holds(most.cmp(value)) || (least <= *value && *value <= most && test.holds(std::cmp::Ordering::Equal));
+        constants.iter().any(|constant| constant.as_literal().is_none_or(|value| value.is_null() || possible(value)))
+    };
+    match (&term.op, &term.args[..]) {
+        (Op::And, terms) => terms.iter().all(|term| may_match(term, file, group, rows)),
+        (Op::Or, terms) => terms.iter().any(|term| may_match(term, file, group, rows)),
+        (Op::IsNull, [operand]) => summary(operand).nulls != Some(0),
+        (Op::Not, [inner]) if inner.op == Op::IsNull => summary(&inner.args[0]).nulls != Some(rows),
+        (Op::Compare(test), [left, right]) if left.as_literal().is_some() => admits(right, test.mirrored(), std::slice::from_ref(left)),
+        (Op::Compare(test), [left, right @ ..]) => admits(left, *test, right),
+        (Op::In, [sought, list @ ..]) => admits(sought, Comparison::Equal, list),
+        _ => true,
+    }
+}

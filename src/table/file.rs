@@ -1,0 +1,150 @@
+//! One Parquet file: its footer, and what can be known without reading its rows.
+
+use std::fs::File;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use parquet::arrow::parquet_to_arrow_schema;
+use parquet::basic::{LogicalType, TimeUnit, Type as Physical};
+use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::file::statistics::Statistics;
+
+use super::{plain, schema};
+use crate::error::{Error, Result};
+use crate::spark::types::same_name;
+use crate::spark::{DataType, Field, Value};
+
+pub struct DataFile {
+    pub path: PathBuf,
+    pub bytes: u64,
+    modified: Option<SystemTime>,
+    pub fields: Vec<Field>,
+    pub(super) footer: Arc<ParquetMetaData>,
+    pub(super) decoder: std::sync::OnceLock<parquet::arrow::arrow_reader::ArrowReaderMetadata>,
+}
+
+/// What a row group's footer says about one column.
+#[derive(Debug, Default)]
+pub struct Summary {
+    pub range: Option<(Value, Value)>,
+    pub nulls: Option<usize>,
+}
+
+/// Runs a step of the Parquet library, which reports some damage by panicking.
+pub(super) fn decoding<T, E: ToString>(path: &Path, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    let outcome = catch_unwind(AssertUnwindSafe(step)).map_or_else(|_| Err("its contents contradict each other".into()), |result| result.map_err(|error| error.to_string()));
+    outcome.map_err(|cause| match cause.to_lowercase().contains("encrypt") {
+        true => Error::file(path, "this Parquet file is encrypted", "use a decrypted copy"),
+        false => Error::file(path, format!("this file is truncated, corrupt or not Parquet ({cause})"), "replace it, or leave it out with a glob"),
+    })
+}
+
+impl DataFile {
+    pub fn open(path: &Path) -> Result<Self> {
+        let file = File::open(path).map_err(Error::reading(path))?;
+        let metadata = file.metadata().map_err(Error::reading(path))?;
+        let (footer, mut fields) = decoding(path, || {
+            let footer = ParquetMetaDataReader::new().parse_and_finish(&file)?;
+            let groups = footer.row_groups();
+            let is_inside = |(start, length): (u64, u64)| start.checked_add(length).is_some_and(|end| end <= metadata.len());
+            if groups.iter().any(|group| group.num_rows() < 0 || !group.columns().iter().all(|chunk| is_inside(chunk.byte_range()))) {
+                return Err(parquet::errors::ParquetError::General("its footer describes data that is not there".into()));
+            }
+            let descriptor = footer.file_metadata().schema_descr();
+            let fields = schema::spark_fields(parquet_to_arrow_schema(descriptor, None)?.fields(), &mut descriptor.columns().iter());
+            Ok((footer, fields))
+        })?;
+        // A collated string is hashed by its sort key, which we cannot compute.
+        for name in collated_columns(&footer) {
+            fields.iter_mut().filter(|field| field.name == name).for_each(|field| field.data_type = DataType::Unknown);
+        }
+        Ok(Self { path: path.into(), bytes: metadata.len(), modified: metadata.modified().ok(), fields, footer: Arc::new(footer), decoder: Default::default() })
+    }
+
+    /// Opens the file again, provided that it is still the one whose footer was read.
+    pub(super) fn reopen(&self) -> Result<File> {
+        let file = File::open(&self.path).map_err(|error| match error.kind() {
+            std::io::ErrorKind::NotFound => self.changed("vanished"),
+            _ => Error::reading(&self.path)(error),
+        })?;
+        self.check_unchanged(&file).map(|()| file)
+    }
+
+    pub(super) fn check_unchanged(&self, file: &File) -> Result<()> {
+        let now = file.metadata().map_err(Error::reading(&self.path))?;
+        if (now.len(), now.modified().ok()) == (self.bytes, self.modified) { Ok(()) } else { Err(self.changed("changed")) }
+    }
+
+    fn changed(&self, how: &str) -> Error {
+        Error::file(&self.path, format!("this file {how} while it was being read"), "run again once its writer has finished")
+    }
+
+    pub fn group_rows(&self) -> impl Iterator<Item = usize> + '_ {
+        self.footer.row_groups().iter().map(|group| group.num_rows() as usize)
+    }
+
+    pub fn group_midpoint(&self, group: usize) -> u64 {
+        let group = self.footer.row_group(group);
+        group.columns().first().map_or(0, |first| first.byte_range().0) + group.compressed_size() as u64 / 2
+    }
+
+    /// The type that this file has at a path of field names.
+    pub(super) fn type_at(&self, path: &[String]) -> Option<&DataType> {
+        let mut fields = &self.fields[..];
+        path.iter().try_fold(None, |_, name| {
+            let found = &fields.iter().find(|field| same_name(&field.name, name))?.data_type;
+            fields = if let DataType::Struct(inner) = found { inner } else { &[] };
+            Some(Some(found))
+        })?
+    }
+
+    /// The stored columns at or beneath a path.
+    pub(super) fn leaves(&self, path: &[String]) -> Vec<usize> {
+        let is_beneath = |parts: &[String]| parts.len() >= path.len() && parts.iter().zip(path).all(|(part, name)| same_name(part, name));
+        self.footer.file_metadata().schema_descr().columns().iter().enumerate().filter(|(_, leaf)| is_beneath(leaf.path().parts())).map(|(at, _)| at).collect()
+    }
+
+    /// The stored column at a path, if it holds one plain value for each row.
+    pub(super) fn flat_leaf(&self, path: &[String]) -> Option<usize> {
+        self.type_at(path).filter(|data_type| !data_type.is_nested() && !matches!(data_type, DataType::Null | DataType::Unknown))?;
+        self.leaves(path).first().copied()
+    }
+
+    pub(super) fn stored_bytes(&self, path: &[String]) -> f64 {
+        let leaves = self.leaves(path);
+        self.footer.row_groups().iter().flat_map(|group| leaves.iter().map(|leaf| group.column(*leaf).compressed_size() as f64)).sum()
+    }
+
+    pub(super) fn nanosecond_columns(&self) -> impl Iterator<Item = String> + '_ {
+        let leaves = self.footer.file_metadata().schema_descr().columns().iter();
+        leaves.filter(|leaf| matches!(leaf.logical_type_ref(), Some(LogicalType::Timestamp(stamp)) if stamp.unit == TimeUnit::NANOS)).map(|leaf| leaf.path().string())
+    }
+
+    pub fn summary(&self, group: usize, path: &[String], data_type: &DataType) -> Summary {
+        let chunk = self.flat_leaf(path).filter(|_| self.type_at(path) == Some(data_type)).map(|leaf| self.footer.row_group(group).column(leaf));
+        let Some((chunk, statistics)) = chunk.and_then(|chunk| Some((chunk, chunk.statistics()?))) else { return Summary::default() };
+        // Floats' bounds leave out NaN, and old writers ordered bytes and unsigned numbers wrongly.
+        let is_signed = chunk.column_descr().sort_order().is_signed();
+        let ordered = match chunk.column_type() {
+            Physical::INT32 | Physical::INT64 => is_signed,
+            Physical::BYTE_ARRAY => *data_type == DataType::String && !statistics.is_min_max_deprecated(),
+            _ => false,
+        };
+        let bound = |bytes: Option<&[u8]>| match statistics {
+            Statistics::ByteArray(_) => Some(Value::Bytes(bytes?.to_vec())),
+            _ => Some(plain::decode(&mut bytes?, 1, chunk.column_descr(), data_type)?.value(0, data_type)),
+        };
+        let range = ordered.then(|| bound(statistics.min_bytes_opt()).zip(bound(statistics.max_bytes_opt()))).flatten();
+        Summary { range, nulls: statistics.null_count_opt().map(|nulls| nulls as usize) }
+    }
+}
+
+fn collated_columns(footer: &ParquetMetaData) -> Vec<String> {
+    let entries = footer.file_metadata().key_value_metadata().into_iter().flatten();
+    let text = entries.filter(|entry| entry.key == "org.apache.spark.sql.parquet.row.metadata").find_map(|entry| entry.value.as_deref());
+    let schema: serde_json::Value = text.filter(|text| text.contains("__COLLATIONS")).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let fields = schema["fields"].as_array().into_iter().flatten();
+    fields.filter(|field| field.to_string().contains("__COLLATIONS")).filter_map(|field| field["name"].as_str().map(String::from)).collect()
+}

@@ -1,0 +1,74 @@
+//! Parquet's PLAIN encoding, as found in dictionaries, in the pages after them and in statistics.
+
+use arrow_array::LargeBinaryArray;
+use arrow_buffer::OffsetBuffer;
+use parquet::basic::{ConvertedType, Type as Physical};
+use parquet::schema::types::ColumnDescriptor;
+
+use crate::batch::Column;
+use crate::spark::datetime::DAY;
+use crate::spark::{DataType, Value, decimal};
+
+const JULIAN_DAY_OF_EPOCH: i64 = 2_440_588;
+
+fn take<'a, const N: usize>(data: &mut &'a [u8], count: usize) -> Option<impl Iterator<Item = [u8; N]> + 'a> {
+    Some(data.split_off(..count.checked_mul(N)?)?.as_chunks().0.iter().copied())
+}
+
+/// Reads `count` values off the front of `data`; `None` if it is too short.
+pub fn decode(data: &mut &[u8], count: usize, leaf: &ColumnDescriptor, data_type: &DataType) -> Option<Column> {
+    let factor = match leaf.converted_type() {
+        ConvertedType::TIME_MILLIS => 1_000_000,
+        ConvertedType::TIMESTAMP_MILLIS | ConvertedType::TIME_MICROS => 1000,
+        _ => 1,
+    };
+    let is_unsigned = matches!(leaf.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64);
+    let words = |words: Vec<i64>| match Column::is_fixed_type(data_type) {
+        true => Column::integers(words, None),
+        false => Column::from_values(words.into_iter().map(|word| Value::Decimal(if is_unsigned { (word as u64).into() } else { word.into() })), data_type),
+    };
+    let bytes = |column: Column| match data_type {
+        DataType::Decimal(..) => Column::from_values((0..count).map(|row| Value::Decimal(decimal::from_bytes(column.raw(row)))), data_type),
+        _ => column,
+    };
+    Some(match leaf.physical_type() {
+        Physical::INT32 if is_unsigned => words(take(data, count)?.map(|word| u32::from_le_bytes(word).into()).collect()),
+        Physical::INT32 => words(take(data, count)?.map(|word| i64::from(i32::from_le_bytes(word)) * factor).collect()),
+        Physical::INT64 if factor == 1 => words(take(data, count)?.map(i64::from_le_bytes).collect()),
+        Physical::INT64 => words(take(data, count)?.map(|word| i64::from_le_bytes(word).wrapping_mul(factor)).collect()),
+        Physical::INT96 => words(take(data, count)?.map(julian_micros).collect()),
+        Physical::FLOAT => Column::from_values(take(data, count)?.map(|word| Value::Float(f32::from_le_bytes(word).into())), data_type),
+        Physical::DOUBLE => Column::from_values(take(data, count)?.map(|word| Value::Float(f64::from_le_bytes(word))), data_type),
+        Physical::BYTE_ARRAY => bytes(byte_arrays(data, count)?),
+        Physical::FIXED_LEN_BYTE_ARRAY => {
+            let width = usize::try_from(leaf.type_length()).ok().filter(|width| *width > 0)?;
+            bytes(Column::Bytes(LargeBinaryArray::from_iter_values(data.split_off(..count.checked_mul(width)?)?.chunks_exact(width))))
+        }
+        Physical::BOOLEAN => return None,
+    })
+}
+
+fn julian_micros(stamp: [u8; 12]) -> i64 {
+    let [nanos @ .., a, b, c, d] = stamp;
+    (i64::from(i32::from_le_bytes([a, b, c, d])) - JULIAN_DAY_OF_EPOCH).wrapping_mul(DAY).wrapping_add(i64::from_le_bytes(nanos) / 1000)
+}
+
+fn byte_arrays(data: &mut &[u8], count: usize) -> Option<Column> {
+    const STRIDE: usize = 32;
+    let (mut rest, mut content, mut ends) = (*data, Vec::with_capacity(data.len().min(count.saturating_mul(64)) + STRIDE), Vec::with_capacity(count.min(data.len()) + 1));
+    ends.push(0);
+    for _ in 0..count {
+        let (length, after) = rest.split_first_chunk()?;
+        let (length, start) = (u32::from_le_bytes(*length) as usize, content.len());
+        // Copying a fixed stride and cutting back is much quicker than copying a varying length.
+        match after.first_chunk::<STRIDE>() {
+            Some(stride) if length <= STRIDE => content.extend_from_slice(stride),
+            _ => content.extend_from_slice(after.get(..length)?),
+        }
+        content.truncate(start + length);
+        ends.push(content.len() as i64);
+        rest = &after[length..];
+    }
+    *data = rest;
+    Some(Column::Bytes(LargeBinaryArray::new(OffsetBuffer::new(ends.into()), content.into(), None)))
+}
