@@ -1,0 +1,1 @@
+"""Compares unskew with a real Spark in local mode. `tests/run` runs these."""

@@ -1,0 +1,25 @@
+array(i, big, NULL)
+array(m, i)
+named_struct('p', i, 'q', s)
+struct(i, s)
+pair.x
+pair.y
+sequence(1, n)
+sequence(0, abs(n), 2)
+sequence(day, date_add(day, n))
+size(a)
+size(lookup)
+cardinality(a)
+a[1]
+element_at(a, -1)
+element_at(a, 2)
+lookup['a']
+element_at(lookup, t)
+slice(a, 2, 2)
+slice(a, -3, 2)
+array_contains(a, n)
+array_contains(array(d), 0.0D)
+sort_array(a)
+sort_array(array(d, f))
+array_distinct(a)
+array_distinct(array(s, t))

@@ -1,0 +1,46 @@
+upper(s)
+lower(s)
+trim(s)
+ltrim(s)
+rtrim(s)
+reverse(s)
+length(s)
+length(i)
+octet_length(s)
+concat(s, t, i)
+s || m
+concat_ws(t, s, NULL, i)
+concat_ws('-', split(s, ','), t)
+substring(s, n)
+substring(s, n, j)
+substr(s, j, n)
+substring(s FROM 2 FOR 2)
+left(s, n)
+right(s, n)
+repeat(s, n)
+lpad(s, n, t)
+rpad(s, n, t)
+lpad(i, 5)
+replace(s, t)
+replace(s, t, 'xy')
+instr(s, t)
+startswith(s, t)
+endswith(s, t)
+contains(s, t)
+split_part(s, t, 2)
+split_part(s, ',', -1)
+substring_index(s, t, n)
+s LIKE 'a%'
+s LIKE '_x'
+s NOT LIKE 'a\\%\\_c'
+s LIKE 'ab___'
+s ILIKE '%A%'
+s RLIKE '^[a-c]+\\d*$'
+s RLIKE '\\w\\s.'
+regexp_extract(s, '([a-z]+)(\\d)?', 2)
+regexp_extract(s, '(.)')
+regexp_replace(s, '[^a]', '-')
+regexp_replace(s, '\\s+', '')
+split(s, ',')
+split(s, '[a ]')
+concat(s, 'it\'s \u00e9\t\\ \% \101', "b" 'c', r'\n')

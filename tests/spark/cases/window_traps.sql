@@ -1,0 +1,16 @@
+-- Windows that are easy to rewrite wrongly. A remedy may decline them.
+
+-- case: unaliased
+SELECT id, sum(x) OVER (PARTITION BY k) FROM events
+-- case: sliding frame
+SELECT id, sum(x) OVER (PARTITION BY k ORDER BY id ROWS BETWEEN 2 PRECEDING AND CURRENT ROW) AS total FROM events
+-- case: frame to the end
+SELECT id, sum(x) OVER (PARTITION BY k ORDER BY id ROWS BETWEEN CURRENT ROW AND UNBOUNDED FOLLOWING) AS total FROM events
+-- case: lag and average
+SELECT id, lag(x) OVER w AS before, avg(x) OVER w AS mean FROM events WINDOW w AS (PARTITION BY k ORDER BY id)
+-- case: two windows
+SELECT id, sum(x) OVER (PARTITION BY k) AS total, rank() OVER (PARTITION BY shop ORDER BY x) AS place FROM events
+-- case: over groups
+SELECT k, x, sum(count(*)) OVER (PARTITION BY k) AS n FROM events GROUP BY k, x
+-- case: alias hides a column
+SELECT id, sum(x) OVER (PARTITION BY k) AS x FROM events ORDER BY x, id LIMIT 150

@@ -1,0 +1,65 @@
+"""Forces a remedy, and has Spark judge whether the rewrite means the same."""
+
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+from . import unskew
+from .cluster import BROADCAST_THRESHOLD, PARTITIONS
+
+# A key with over an eighth of a shuffle's rows then counts as skewed.
+PLANNING = {BROADCAST_THRESHOLD: "-1", PARTITIONS: "16"}
+RUNNING = {PARTITIONS: "2"}
+
+
+def result(session, sql):
+    """Column names and types, and the multiset of rows. As text, NaN equals itself and -0.0 is not 0.0."""
+    frame = session.sql(sql)
+    return frame.dtypes, Counter(repr(tuple(row)) for row in frame.collect())
+
+
+def assert_same(before, after, context):
+    assert after[0] == before[0], f"the columns differ {context}"
+    lost, gained = list(before[1] - after[1]), list(after[1] - before[1])
+    assert (lost[:3], gained[:3]) == ([], []), f"{len(lost)} rows lost and {len(gained)} gained {context}"
+
+
+def assert_applied(remedy, sql, plan):
+    assert plan["sql"] != sql, f"{remedy} was not applied: {plan['shuffles']}"
+    assert remedy in [shuffle["remedy"] for shuffle in plan["shuffles"]]
+
+
+class Judge:
+    """Plans on today's tables, and compares on those of any day."""
+
+    def __init__(self, cluster, days):
+        self._cluster, self._days, self._results = cluster, days, {}
+
+    def plan(self, remedy, sql, conf=None):
+        return unskew.plan(sql, self._days["today"], "--remedy", remedy, conf=PLANNING | (conf or {}))
+
+    def check(self, remedy, sql, days=("today", "duplicates"), conf=None):
+        """The remedy must apply and keep the result. Returns the rewritten SQL."""
+        plan = self.plan(remedy, sql, conf)
+        assert_applied(remedy, sql, plan)
+        self.compare(sql, plan["sql"], days)
+        return plan["sql"]
+
+    def check_if_applied(self, remedy, sql, days=("today", "duplicates")):
+        """For traps: declining is fine, and a different result is not."""
+        rewritten = self.plan(remedy, sql)["sql"]
+        if rewritten != sql:
+            self.compare(sql, rewritten, days)
+
+    def compare(self, original, rewritten, days):
+        sessions = {day: self._cluster.session(self._days[day], RUNNING) for day in days}
+
+        def run(job):
+            day, sql = job
+            return result(sessions[day], sql.replace(str(self._days["today"]), str(self._days[day])))
+
+        # Spark plans a query on one thread, so two at once use both cores.
+        jobs = [(day, sql) for day in days for sql in (original, rewritten) if (day, sql) not in self._results]
+        with ThreadPoolExecutor(2) as pool:
+            self._results.update(zip(jobs, pool.map(run, jobs), strict=True))
+        for day in days:
+            assert_same(self._results[day, original], self._results[day, rewritten], f"on {day}:\n{rewritten}")
