@@ -32,6 +32,14 @@ impl Error {
         Self::Request { problem: problem.to_string(), next_step: next_step.to_string() }
     }
 
+    /// The error without its excerpt of the SQL, which may hold key values.
+    pub fn without_sql(mut self) -> Self {
+        if let Self::Sql { place, .. } = &mut self {
+            place.excerpt = Default::default();
+        }
+        self
+    }
+
     pub fn reading(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         |source| Self::Read { path: path.into(), source }
     }

@@ -1,8 +1,19 @@
-pub mod error;
-pub mod spark;
-pub mod syntax;
-pub mod query;
+//! Predicts skew in Spark SQL from Parquet files, and rewrites the query to avoid it.
+//!
+//! Each module imports only from those listed before it: [`error`], [`units`], [`spark`], [`syntax`], [`query`],
+//! [`batch`], [`table`], [`count`], [`engine`], [`remedy`], [`plan`], [`report`], [`cli`].
+//! [`plan::plan`] is the main entry point.
+
 pub mod batch;
-pub mod table;
+pub mod cli;
 pub mod count;
 pub mod engine;
+pub mod error;
+pub mod plan;
+pub mod query;
+pub mod remedy;
+pub mod report;
+pub mod spark;
+pub mod syntax;
+pub mod table;
+pub mod units;

@@ -52,7 +52,7 @@ impl Engine {
         let run = Run::new(self, target);
         loop {
             match run.stream(node, need, sink) {
-                Ok(()) => return Ok(Ok(())),
+                Ok(()) | Err(Halt::Enough) => return Ok(Ok(())),
                 Err(Halt::Failed(error)) => return Err(error),
                 Err(Halt::Unknown(gap)) => return Ok(Err(gap)),
                 Err(Halt::OverBudget(join)) => lock(&run.thinned).push(join),

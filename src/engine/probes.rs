@@ -60,6 +60,12 @@ impl Engine {
         Ok(samples)
     }
 
+    /// Whether a node has a row. It stops at the first, and gives the benefit of any doubt.
+    pub fn has_rows(&self, node: &Node) -> bool {
+        let run = Run { whole: true.into(), ..Run::new(self, None) };
+        run.stream(node, &[], &|_| Err(Halt::Enough)).is_err()
+    }
+
     /// Streams a result with nothing guessed. Returns whether Spark would have raised an error for some row.
     pub fn result_rows(&self, node: &Node, columns: &[Col], subset: Option<&Subset>, sink: Sink<'_>) -> Flow<bool> {
         let run = Run { exact: true, subset, ..Run::new(self, None) };

@@ -17,6 +17,8 @@ pub enum Halt {
     Unknown(Gap),
     /// The join with this signature makes too many pairs.
     OverBudget(u64),
+    /// The receiver has seen all that it needs.
+    Enough,
 }
 
 impl From<Error> for Halt {

@@ -365,6 +365,16 @@ impl Node {
         if let Operator::Join(join) = &self.op { Some(join) } else { None }
     }
 
+    /// What this operation brings together, evaluated on one of its inputs.
+    pub fn keys(&self, side: Side) -> Vec<Expr> {
+        match &self.op {
+            Operator::Join(join) => join.key_exprs(side),
+            Operator::Aggregate { groups: keys, .. } | Operator::Window(Window { partition_by: keys, .. }) | Operator::Write { partition_by: keys, .. } => exprs_of(keys),
+            Operator::Exchange(_) | Operator::Sort(_) => self.op.expressions(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn as_exchange(&self) -> Option<&Exchange> {
         if let Operator::Exchange(exchange) = &self.op { Some(exchange) } else { None }
     }

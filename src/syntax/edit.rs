@@ -58,3 +58,8 @@ pub fn comments(source: &Source, span: Span) -> String {
     let own_line = |comment: Span| format!("{}\n", source.quote(comment).unwrap_or_default().trim_end());
     super::lexer::comments(source, span).into_iter().map(own_line).collect()
 }
+
+/// Whether a string or quoted name in the range holds a line break, so that indenting would change it.
+pub fn has_multiline_token(source: &Source, span: Span) -> bool {
+    super::lexer::tokens_in(source, span).iter().any(|token| source.text(token.span).contains('\n'))
+}

@@ -44,6 +44,11 @@ pub fn comments(source: &Source, span: Span) -> Vec<Span> {
     lexer.comments
 }
 
+pub fn tokens_in(source: &Source, span: Span) -> Vec<Token> {
+    let mut lexer = Lexer { source, at: span.start, end: span.end, in_hint: false, comments: Vec::new() };
+    std::iter::from_fn(|| lexer.token().ok().filter(|token| token.kind != Kind::End)).collect()
+}
+
 fn is_word(character: char) -> bool {
     character.is_alphanumeric() || character == '_'
 }

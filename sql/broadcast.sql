@@ -1,0 +1,1 @@
+/*+ BROADCAST({table}) */

@@ -1,0 +1,5 @@
+(
+  SELECT {columns}
+  FROM {table}
+  GROUP BY {groups}
+) {alias}

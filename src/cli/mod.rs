@@ -1,0 +1,42 @@
+//! Arguments, progress and exit status. The only place that prints.
+
+mod arguments;
+mod commands;
+mod environment;
+mod output;
+mod progress;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Deeply nested SQL is walked recursively, within the parser's limits.
+const STACK_BYTES: usize = 512 << 20;
+
+/// How a command ended, other than with an error.
+#[derive(Clone, Copy)]
+enum Status {
+    Done = 0,
+    Problem = 1,
+    Unable = 2,
+}
+
+pub fn main() -> ExitCode {
+    let arguments = arguments::Arguments::parse();
+    // The Parquet library panics on some damaged files; those panics are caught and reported as errors.
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if panic.location().is_some_and(|place| place.file().starts_with("src")) {
+            report(panic);
+        }
+    }));
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(0, usize::from)).stack_size(STACK_BYTES).build();
+    let outcome = pool.map(|pool| std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| pool.install(|| commands::run(&arguments)))));
+    let status = match outcome {
+        Ok(Ok(Ok(status))) => status,
+        Ok(Ok(Err(error))) => output::fail(&error.to_string()),
+        Ok(Err(_)) => output::fail("unskew stopped on a fault of its own; please report it, with the query"),
+        Err(error) => output::fail(&format!("cannot start its threads: {error}; try a lower --threads")),
+    };
+    ExitCode::from(status as u8)
+}

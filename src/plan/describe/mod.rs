@@ -1,0 +1,88 @@
+//! Puts the measurements and the advice together as a [`Plan`].
+
+pub mod naming;
+mod shuffle;
+pub mod verdict;
+
+use std::collections::BTreeMap;
+
+use super::draft::Draft;
+use super::findings;
+use super::report::{FORMAT_VERSION, Plan};
+use super::search::Advice;
+use super::Options;
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::query::column::unique;
+use crate::spark::settings::*;
+use crate::syntax::{Edit, edit};
+
+pub use shuffle::Examined;
+
+pub fn describe(original: &Draft, mut advice: Advice, engine: &Engine, settings: &Settings, options: &Options) -> Result<Plan> {
+    let examined = original.operations().into_iter().map(|operation| Examined::of(original, operation, engine, &options.mask)).collect::<Result<Vec<_>>>()?;
+    let last = advice.draft.as_ref().unwrap_or(original);
+    let mut findings = findings::all(original, &examined, engine);
+    findings::mark_fixed(&mut findings, &advice, engine);
+    let memory = findings::memory_advice(last, engine).filter(|_| !options.keep_settings);
+    let changes = last.overrides.iter().cloned().chain(memory.as_ref().and_then(|advice| advice.setting.clone())).map(|(key, value)| (key.to_string(), value));
+    let (session, submit): (BTreeMap<_, _>, BTreeMap<_, _>) = changes.partition(|(key, _)| is_session_key(key));
+    findings.extend(memory.and_then(|advice| advice.finding));
+    findings.sort_by(|a, b| a.severity.cmp(&b.severity).then(b.effect.total_cmp(&a.effect)).then(a.line.cmp(&b.line)));
+    findings.dedup_by(|a, b| (a.name, a.line, &a.message) == (b.name, b.line, &b.message));
+
+    let shown = |text: String| Some(text).filter(|_| !options.mask.is_on());
+    let (sql, script) = (last.source.written.clone(), runnable(last, &session, &submit));
+    let shuffles: Vec<_> = examined.into_iter().map(|examined| examined.advised(original, &mut advice)).collect();
+    let mut notes = unique(engine.warehouse.opened().iter().flat_map(|table| table.notes.iter().map(|note| format!("{}: {note}", table.info.name)).collect::<Vec<_>>()));
+    notes.extend(caveats(&advice, engine));
+    let mut plan = Plan {
+        format_version: FORMAT_VERSION,
+        verdict: String::new(),
+        shuffles,
+        findings,
+        predicted_speedup: (advice.speedup * 100.0).round() / 100.0,
+        settings: session,
+        submit_settings: submit,
+        assumed: assumed(original.script.steps.last().map_or(settings, |step| &step.settings)),
+        notes,
+        rewritten: sql != original.source.written,
+        original_sql: shown(original.source.written.clone()),
+        sql: shown(sql),
+        script: shown(script),
+        file: original.source.name.clone(),
+    };
+    plan.verdict = verdict::of(&plan);
+    Ok(plan)
+}
+
+fn caveats(advice: &Advice, engine: &Engine) -> Vec<String> {
+    let sample = "Only the largest table was sampled; the others were read whole, because two samples do not join. Bounds hold with 95% confidence.";
+    let uncertain = "The advice is uncertain: the gain is small enough for another sample to change it. Run without --sample to settle it.";
+    let is_close = advice.draft.is_some() && advice.speedup < 1.6;
+    let caveats = [
+        (engine.options.sample.is_some(), sample),
+        (engine.options.sample.is_some() && is_close, uncertain),
+        (advice.sampled && advice.draft.is_some(), "Remedies were compared on a sample of the largest table."),
+        (advice.cut_short, "Not every remedy was tried, to keep planning short. Plan the result again to go on."),
+    ];
+    caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
+}
+
+fn assumed(settings: &Settings) -> BTreeMap<String, String> {
+    let executors = (!settings.is_given(MAX_EXECUTORS)).then_some(EXECUTORS);
+    let relevant = [PARTITIONS, EXECUTOR_CORES, EXECUTOR_MEMORY, DRIVER_MEMORY, AQE, BROADCAST_THRESHOLD, TIME_ZONE].into_iter().chain(executors);
+    let defaults = relevant.filter(|setting| !settings.is_given(*setting)).map(|setting| (setting.key.into(), settings.text(setting).into()));
+    let ansi = (!settings.is_given(ANSI)).then(|| (ANSI.key.into(), settings.rules().ansi.to_string()));
+    defaults.chain(ansi).chain(settings.version.is_none().then(|| ("version".into(), "4.x".into()))).collect()
+}
+
+/// The script with `SET` lines at its start, and again after any statement of its own that would undo one.
+fn runnable(draft: &Draft, session: &BTreeMap<String, String>, submit: &BTreeMap<String, String>) -> String {
+    let sets = |only: Option<&String>| session.iter().filter(|(key, _)| only.is_none_or(|only| only == *key)).map(|(key, value)| format!("SET {key}={value}")).collect::<Vec<_>>();
+    let comment = submit.iter().map(|(key, value)| format!("-- spark-submit --conf {key}={value}\n"));
+    let opening: String = comment.chain(sets(None).into_iter().map(|set| set + ";\n")).collect();
+    let repeated = draft.script.assignments.iter().map(|(key, span)| Edit::insert(span.end, sets(key.as_ref()).iter().map(|set| format!(";\n{set}")).collect::<String>()));
+    let edits: Vec<Edit> = [Edit::insert(0, opening)].into_iter().chain(repeated).collect();
+    edit::apply(&draft.source, &edits).map_or_else(|| draft.source.written.clone(), |edited| edited.written)
+}

@@ -1,0 +1,93 @@
+//! What is wrong with a job besides its loads. Each finding has a stable name and a page in the manual.
+
+mod broadcasts;
+mod files;
+mod keys;
+mod memory;
+mod tasks;
+
+pub use memory::memory_advice;
+
+use super::describe::Examined;
+use super::draft::Draft;
+use super::keys::Mask;
+use super::operations::{Operation, as_broadcast};
+use super::report::{Finding, Severity};
+use super::search::{Advice, region};
+use crate::engine::Engine;
+use crate::remedy::Target;
+use crate::spark::Side;
+
+pub const FINDINGS: [&str; 21] = [
+    "straggler",
+    "output-explosion",
+    "join-without-equality",
+    "key-cast-to-null",
+    "key-cast-fails",
+    "placeholder-key",
+    "unsafe-salt",
+    "broadcast-too-large",
+    "ignored-hint",
+    "not-in-broadcast",
+    "window-without-partition",
+    "collect-too-large",
+    "task-spills",
+    "container-too-large",
+    "speculation-useless",
+    "few-writers",
+    "small-output-files",
+    "tiny-input-files",
+    "few-input-splits",
+    "empty-input",
+    "not-measured",
+];
+
+/// One operation under examination.
+struct Case<'a> {
+    draft: &'a Draft,
+    examined: &'a Examined<'a>,
+    engine: &'a Engine,
+}
+
+impl Finding {
+    pub fn new(name: &'static str, severity: Severity, line: usize, message: String) -> Self {
+        Self { name, severity, line, message, fixed: false, effect: 0.0 }
+    }
+}
+
+impl Case<'_> {
+    fn finding(&self, name: &'static str, severity: Severity, message: String) -> Finding {
+        Finding { effect: self.examined.shuffle.time_lost, ..Finding::new(name, severity, self.examined.shuffle.line, message) }
+    }
+
+    fn settings(&self) -> &crate::spark::Settings {
+        &self.examined.operation.step.settings
+    }
+}
+
+pub fn all(draft: &Draft, examined: &[Examined<'_>], engine: &Engine) -> Vec<Finding> {
+    let checks: [fn(&Case<'_>) -> Vec<Finding>; 5] = [tasks::check, keys::check, broadcasts::check, memory::check, files::check_write];
+    let mut findings: Vec<Finding> = examined.iter().flat_map(|examined| checks.iter().flat_map(|check| check(&Case { draft, examined, engine }))).collect();
+    findings.extend(files::check_scans(draft, engine));
+    findings.extend(draft.script.remarks.iter().map(|remark| Finding::new("ignored-hint", Severity::Warning, draft.source.line(remark.span), format!("{}.", remark.message))));
+    findings
+}
+
+/// Marks the findings of which the advised script has no more, going by their names.
+pub fn mark_fixed(findings: &mut [Finding], advice: &Advice, engine: &Engine) {
+    let Some(draft) = advice.draft.as_ref().filter(|_| !advice.sampled) else { return };
+    let Ok(examined) = draft.operations().into_iter().map(|operation| Examined::of(draft, operation, engine, &Mask::Ranks)).collect::<Result<Vec<_>, _>>() else { return };
+    let remaining = all(draft, &examined, engine);
+    for finding in findings {
+        finding.fixed = !remaining.iter().any(|other| other.name == finding.name && other.severity <= finding.severity);
+    }
+}
+
+/// What endangers an operation, named by the kind of remedy that removes it.
+pub fn dangers(draft: &Draft, operation: &Operation<'_>, engine: &Engine) -> Vec<Target> {
+    let settings = &operation.step.settings;
+    let oversized = operation.broadcast_side().and_then(|side| as_broadcast(operation.node, side, engine)?.overflow(settings)).is_some();
+    let random = !operation.feeds.is_empty() && Side::BOTH.into_iter().flat_map(|side| operation.node.keys(side)).any(|key| key.random().is_some());
+    let spills = !operation.reuses && !operation.feeds.is_empty() && region(draft, operation).is_some_and(|region| memory::spill_factor(region, settings) > memory::HEAVY_SPILL);
+    [(oversized, Target::OversizedBroadcast), (random, Target::RandomKey), (spills, Target::AnyShuffle)].into_iter().filter(|(found, _)| *found).map(|(_, target)| target).collect()
+}

@@ -1,0 +1,99 @@
+//! The remedies: when each is legal, and the edits or settings that it takes. Nothing here reads data.
+//!
+//! Measurements choose a rewrite's hot keys and factors, but never decide its result: each file's opening
+//! comment argues why the rows stay the same on any data.
+
+mod aqe_settings;
+mod broadcast;
+mod deduplicate;
+mod grid;
+mod join_back;
+mod partitions;
+mod pre_aggregate;
+mod range_offsets;
+mod rebalance;
+mod safe_salt;
+mod salt;
+mod site;
+mod split;
+mod spread_nulls;
+mod stop_broadcast;
+mod two_stage;
+mod writing;
+
+pub use site::{Heavy, Obstacle, Site};
+
+use crate::syntax::Edit;
+
+/// One way of applying a remedy.
+#[derive(Debug, Clone, Default)]
+pub struct Proposal {
+    pub edits: Vec<Edit>,
+    pub settings: Vec<(&'static str, String)>,
+    /// What it does, as a clause that names no key values.
+    pub summary: String,
+}
+
+/// Why a remedy cannot be applied, as a clause.
+pub type Declined = String;
+pub type Proposals = Result<Vec<Proposal>, Declined>;
+
+/// What a remedy is for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Target {
+    AnyShuffle,
+    ShuffledJoin,
+    Window,
+    Aggregate,
+    Write,
+    /// These remove a danger, and are applied whatever they cost.
+    OversizedBroadcast,
+    RandomKey,
+}
+
+pub struct Remedy {
+    pub name: &'static str,
+    pub target: Target,
+    pub propose: fn(&Site<'_>) -> Proposals,
+}
+
+const fn remedy(name: &'static str, target: Target, propose: fn(&Site<'_>) -> Proposals) -> Remedy {
+    Remedy { name, target, propose }
+}
+
+/// From the smallest change to the largest. Where gains are close, the earlier one wins.
+pub static REMEDIES: [Remedy; 15] = [
+    remedy("stop-broadcast", Target::OversizedBroadcast, stop_broadcast::propose),
+    remedy("safe-salt", Target::RandomKey, safe_salt::propose),
+    remedy("aqe-settings", Target::ShuffledJoin, aqe_settings::propose),
+    remedy("partitions", Target::AnyShuffle, partitions::propose),
+    remedy("broadcast", Target::ShuffledJoin, broadcast::propose),
+    remedy("rebalance", Target::Write, rebalance::propose),
+    remedy("deduplicate", Target::ShuffledJoin, deduplicate::propose),
+    remedy("spread-nulls", Target::ShuffledJoin, spread_nulls::propose),
+    remedy("pre-aggregate", Target::ShuffledJoin, pre_aggregate::propose),
+    remedy("two-stage", Target::Aggregate, two_stage::propose),
+    remedy("salt", Target::ShuffledJoin, salt::propose),
+    remedy("grid", Target::ShuffledJoin, grid::propose),
+    remedy("split", Target::ShuffledJoin, split::propose),
+    remedy("join-back", Target::Window, join_back::propose),
+    remedy("range-offsets", Target::Window, range_offsets::propose),
+];
+
+pub fn named(name: &str) -> Option<&'static Remedy> {
+    REMEDIES.iter().find(|remedy| remedy.name.eq_ignore_ascii_case(&name.replace('_', "-")))
+}
+
+fn require(condition: bool, otherwise: &str) -> Result<(), Declined> {
+    if condition { Ok(()) } else { Err(otherwise.into()) }
+}
+
+impl Proposal {
+    fn editing(edits: Vec<Edit>, summary: impl Into<String>) -> Self {
+        Self { edits, settings: Vec::new(), summary: summary.into() }
+    }
+
+    fn setting(settings: Vec<(&'static str, String)>, summary: impl Into<String>) -> Self {
+        Self { edits: Vec::new(), settings, summary: summary.into() }
+    }
+}

@@ -1,0 +1,22 @@
+//! An aggregate is first computed for each group and salt, and those results are then combined.
+//!
+//! Sums, counts and extremes do not depend on how their rows are divided. Spark's partial aggregation already
+//! does this within each map task, so it seldom pays.
+
+use super::writing::partials::aggregate_first;
+use super::writing::salts::{position, stored_columns};
+use super::{Proposal, Proposals, Site, require};
+use crate::query::expr::columns_of;
+
+pub fn propose(site: &Site<'_>) -> Proposals {
+    require(!site.heavy.is_empty(), "partial aggregation already leaves no hot key")?;
+    let number = site.node.block.ok_or("it is not the aggregate of a SELECT")?;
+    let block = &site.outline.blocks[number];
+    let arguments = columns_of(block.aggregates.iter().map(|written| &written.bound));
+    let factor = if arguments.is_empty() { block.factors.first() } else { block.factor_of(&arguments) }.ok_or("its aggregates read more than one table")?;
+    let columns = stored_columns(&factor.columns);
+    require(!columns.is_empty(), "no stored column tells the hot rows apart")?;
+    let salts = site.settings.slots().max(2);
+    let edits = aggregate_first(site, number, factor, Some(position(&columns, salts)))?;
+    Ok(vec![Proposal::editing(edits, format!("aggregate in {salts} salted parts first, and then combine them"))])
+}

@@ -1,0 +1,156 @@
+//! A join's keys as the user wrote them, and tests for hot keys that both sides answer alike.
+
+use super::{PREFIX, qualified, require_editable, wrapped};
+use crate::query::expr::columns_of;
+use crate::query::outline::{Block, Condition, Equality, Factor, WrittenJoin};
+use crate::query::tree::Join;
+use crate::query::Expr;
+use crate::remedy::{Declined, Heavy, Site, require};
+use crate::spark::{DataType, JoinKind, Side, Value, cast};
+use crate::syntax::literal;
+
+/// Arrays of two are indexed by the side of the planned join, which need not be the side in the text.
+pub struct WrittenKeys<'a> {
+    pub join: &'a Join,
+    pub block: &'a Block,
+    /// The join whose `ON` or `USING` holds the keys; `None` if they are in `WHERE`.
+    pub clause: Option<&'a WrittenJoin>,
+    pub pairs: Vec<WrittenPair<'a>>,
+}
+
+pub struct WrittenPair<'a> {
+    /// Its position among the planned join's keys.
+    pub position: usize,
+    pub equality: &'a Equality,
+    pub operands: [&'a Expr; 2],
+    pub null_safe: bool,
+}
+
+impl WrittenPair<'_> {
+    pub fn casts_text(&self) -> bool {
+        (self.operands[0].data_type == DataType::String) != (self.operands[1].data_type == DataType::String)
+    }
+
+    /// The type of constant with which both operands compare just as they do with each other, with or without ANSI.
+    pub fn constant_type(&self, common: &DataType) -> Option<DataType> {
+        let [a, b] = self.operands.map(|operand| &operand.data_type);
+        match (a, b) {
+            (DataType::String, other) | (other, DataType::String) if a != b => (other.is_integer() || *other == DataType::Date).then(|| other.clone()),
+            (DataType::Float, other) | (other, DataType::Float) if !other.is_float() => None,
+            _ => (cast::is_lossless(a, common) && cast::is_lossless(b, common)).then(|| common.clone()),
+        }
+    }
+}
+
+impl<'a> WrittenKeys<'a> {
+    pub fn of(site: &Site<'a>) -> Result<Self, Declined> {
+        let join = site.node.as_join().ok_or("it is not a join")?;
+        let written = join.keys.iter().enumerate().filter_map(|(position, pair)| {
+            let (number, swapped) = pair.written?;
+            let equality = &site.outline.equalities[number];
+            let operands = [&equality.operands[usize::from(swapped)], &equality.operands[usize::from(!swapped)]];
+            Some(WrittenPair { position, equality, operands, null_safe: pair.null_safe })
+        });
+        let mut pairs: Vec<WrittenPair<'a>> = written.collect();
+        let first = pairs.first().ok_or("its keys are not written as equalities in an ON, USING or WHERE")?.equality;
+        pairs.retain(|pair| (pair.equality.block, pair.equality.join) == (first.block, first.join));
+        let block = &site.outline.blocks[first.block];
+        Ok(Self { join, block, clause: first.join.and_then(|number| block.joins.get(number)), pairs })
+    }
+
+    /// As [`Self::of`], for a remedy that tests or adds keys.
+    pub fn for_rewriting(site: &Site<'a>) -> Result<Self, Declined> {
+        let keys = Self::of(site)?;
+        require_editable(keys.block)?;
+        let is_ours = |text: &str| text.contains(PREFIX) || text.contains("xxhash64(");
+        let salted = keys.pairs.iter().any(|pair| is_ours(site.source.text(pair.equality.span)));
+        let split = keys.block.factors.iter().filter(|factor| matches!(factor.name.as_deref(), Some("l" | "r"))).any(|factor| site.source.text(factor.span).contains(PREFIX));
+        require(!salted && !split, "this join is already the result of a rewrite")?;
+        require(keys.pairs.iter().all(|pair| pair.operands.iter().all(|operand| operand.is_stable())), "its key may differ from one evaluation to the next")?;
+        Ok(keys)
+    }
+
+    pub fn is_using(&self) -> bool {
+        self.clause.is_some_and(|clause| matches!(clause.condition, Condition::Using(_)))
+    }
+
+    /// The table or subquery that all of one side's keys come from.
+    pub fn factor(&self, side: Side) -> Result<&'a Factor, Declined> {
+        let columns = columns_of(self.pairs.iter().map(|pair| pair.operands[side.index()]));
+        self.block.factor_of(&columns).ok_or_else(|| format!("the {} side's key does not come from one table", side.name()))
+    }
+
+    /// The join type and side that the text gives a side of the planned join.
+    pub fn as_written(&self, side: Side) -> Result<(JoinKind, Side), Declined> {
+        let Some(clause) = self.clause else { return Ok((JoinKind::Inner, side)) };
+        let holds = |written: Side, planned: Side| {
+            let offered: Vec<_> = clause.scopes[written.index()].iter().flat_map(|named| named.column.with_fields()).collect();
+            self.pairs.iter().all(|pair| pair.operands[planned.index()].is_within(&offered))
+        };
+        let written = Side::BOTH.into_iter().find(|written| holds(*written, side) && holds(written.other(), side.other()));
+        written.map(|written| (clause.kind, written)).ok_or_else(|| "its keys do not tie the two sides of one JOIN".into())
+    }
+
+    /// One side's keys as SQL that is valid in the condition, and in a subquery around their table.
+    pub fn texts(&self, site: &Site<'_>, side: Side) -> Result<Vec<String>, Declined> {
+        let text = |pair: &WrittenPair<'_>| {
+            let operand = pair.operands[side.index()];
+            if !self.is_using() {
+                return site.quote(operand.span).map(|text| bracketed(text, operand));
+            }
+            let named = self.factor(side)?.columns.iter().find(|named| Some(&named.column) == operand.as_column());
+            named.map(qualified).ok_or_else(|| Declined::from("its USING column has no name of its own"))
+        };
+        self.pairs.iter().map(text).collect()
+    }
+
+    /// A key's values as constants; `None` for a NULL. The whole is `None` if one cannot be written safely.
+    pub fn constants(&self, site: &Site<'_>, key: &Heavy) -> Option<Vec<Option<String>>> {
+        let constant = |pair: &WrittenPair<'_>| {
+            let (value, common) = (&key.values[pair.position], &self.join.keys[pair.position].sides[0].data_type);
+            let data_type = pair.constant_type(common)?;
+            if value.is_null() {
+                return (!pair.casts_text()).then_some(None);
+            }
+            literal::typed(&cast::cast(value, common, &data_type, site.settings.rules().with_ansi(true)).ok()?, &data_type).map(Some)
+        };
+        self.pairs.iter().map(constant).collect()
+    }
+
+    /// Whether rows with this key can have a partner at all.
+    pub fn can_match(&self, key: &Heavy) -> bool {
+        self.pairs.iter().all(|pair| pair.null_safe || !key.values[pair.position].is_null())
+    }
+
+    /// The heavy keys that pass a test and can be written, each once, with their constants.
+    pub fn hot<'s>(&self, site: &'s Site<'_>, test: impl Fn(&Heavy) -> bool) -> Result<Vec<(&'s Heavy, Vec<Option<String>>)>, Declined> {
+        let mut hot: Vec<(&Heavy, Vec<Option<String>>)> = Vec::new();
+        for key in site.heavy.iter().filter(|key| test(key)) {
+            hot.extend(self.constants(site, key).filter(|constants| !hot.iter().any(|(_, known)| known == constants)).map(|constants| (key, constants)));
+        }
+        require(!hot.is_empty(), "its hot keys cannot be written as constants that both sides would compare alike").map(|()| hot)
+    }
+}
+
+/// An operand that can stand before `=` or `IS NULL` and keep its meaning.
+pub fn bracketed(text: String, operand: &Expr) -> String {
+    if operand.data_type == DataType::Boolean && operand.as_column().is_none() { format!("({text})") } else { text }
+}
+
+pub fn own_constants(values: &[Value], types: &[DataType]) -> Option<Vec<Option<String>>> {
+    values.iter().zip(types).map(|(value, data_type)| if value.is_null() { Some(None) } else { literal::typed(value, data_type).map(Some) }).collect()
+}
+
+/// True for rows with this key.
+pub fn is_key(texts: &[String], constants: &[Option<String>]) -> String {
+    let test = |(text, constant): (&String, &Option<String>)| constant.as_ref().map_or_else(|| format!("{text} IS NULL"), |constant| format!("{text} = {constant}"));
+    texts.iter().zip(constants).map(test).collect::<Vec<_>>().join(" AND ")
+}
+
+/// True for rows with one of these keys; false or NULL for the rest.
+pub fn is_any_key(texts: &[String], keys: &[Vec<Option<String>>]) -> String {
+    let (listed, others): (Vec<_>, Vec<_>) = keys.iter().partition(|key| matches!(key[..], [Some(_)]));
+    let listed: Vec<String> = listed.into_iter().flatten().flatten().cloned().collect();
+    let in_list = (!listed.is_empty()).then(|| format!("{} IN ({})", texts[0], wrapped(&listed, ", ")));
+    wrapped(&in_list.into_iter().chain(others.into_iter().map(|key| is_key(texts, key))).collect::<Vec<_>>(), " OR ")
+}

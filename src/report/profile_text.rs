@@ -1,0 +1,67 @@
+//! A table's key profile, for a terminal.
+
+use super::terminal::*;
+use crate::count::Count;
+use crate::plan::keys::equation;
+use crate::plan::profile::{KeyReport, Profile};
+use crate::spark::aqe::median;
+use crate::units::{number, percent, plural, times};
+
+/// A survey shows this many columns in full.
+const DETAILED_COLUMNS: usize = 3;
+
+fn largest(key: &KeyReport) -> f64 {
+    key.partition_rows.iter().copied().fold(0.0, f64::max)
+}
+
+fn verdict(key: &KeyReport, rows: f64) -> String {
+    let (share, typical) = (largest(key) / rows.max(1.0), median(&key.partition_rows));
+    match key.top.first() {
+        _ if rows == 0.0 => "There are no rows.".into(),
+        Some(top) if top.rows.value > (2.0 * rows / key.partition_rows.len().max(4) as f64).max(1.0) => {
+            let against = if typical > 1.0 { format!(", {} times the median", times(largest(key) / typical)) } else { String::new() };
+            format!("Shuffled by this key, one task gets {} of the rows{against}: {}.", percent(share), equation(&key.columns, &top.key))
+        }
+        _ => format!("No hot key: shuffled by this key, the largest task gets {} of the rows.", percent(share)),
+    }
+}
+
+pub fn render(profile: &Profile, width: usize) -> String {
+    let (mut page, rows) = (Page::new(width), profile.rows.value);
+    page.paragraph(0, STRONG, &format!("{}: {} rows in {}", profile.table, count(profile.rows), plural(profile.files, "file")));
+    if profile.surveyed {
+        page.blank();
+        page.paragraph(0, PLAIN, "Likely keys, worst first, with the largest task's share of the rows:");
+        let bar = |key: &KeyReport| Bar { label: key.columns.join(", "), amount: largest(key), figures: vec![format!("{} keys", number(key.distinct.value)), percent(largest(key) / rows.max(1.0))], style: PLAIN };
+        page.bars(2, &profile.keys.iter().map(bar).collect::<Vec<_>>());
+    }
+    for key in profile.keys.iter().take(if profile.surveyed { DETAILED_COLUMNS } else { usize::MAX }) {
+        page.blank();
+        page.paragraph(0, STRONG, &format!("{} ({})", key.columns.join(", "), key.types.join(", ")));
+        page.paragraph(2, PLAIN, &verdict(key, rows));
+        page.paragraph(2, PLAIN, &format!("Distinct keys: {}. Rows with a NULL: {} ({}).", count(key.distinct), count(key.null_rows), percent(key.null_rows.value / rows.max(1.0))));
+        if rows > 0.0 {
+            page.blank();
+            key_table(&mut page, key, rows);
+        }
+    }
+    let sample = profile.sample.iter().map(|sample| {
+        format!("From a sample of {} rows. Ranges hold with {} confidence, however the files are sorted; a key with under {} of the rows could have been missed.", number(sample.rows_read as f64), percent(sample.confidence), percent(sample.missed_share))
+    });
+    for note in sample.chain(profile.notes.iter().cloned()) {
+        page.blank();
+        page.paragraph(0, FAINT, &note);
+    }
+    page.text
+}
+
+fn key_table(page: &mut Page, key: &KeyReport, rows: f64) {
+    let range = |rows: Count| if rows.is_exact() { number(rows.value) } else { format!("{} to {}", number(rows.low), number(rows.high)) };
+    let mut bars: Vec<Bar> = key.top.iter().map(|top| Bar { label: top.key.label.clone(), amount: top.rows.value, figures: vec![range(top.rows), percent(top.share)], style: PLAIN }).collect();
+    let rest = rows - key.top.iter().map(|top| top.rows.value).sum::<f64>();
+    bars.extend((rest >= 1.0).then(|| Bar { label: "all other keys".into(), amount: rest, figures: vec![number(rest), percent(rest / rows)], style: FAINT }));
+    page.bars(2, &bars);
+    page.blank();
+    let others = if rest >= 1.0 { format!(" No other key has more than {} rows.", number(key.unlisted_rows_at_most as f64)) } else { String::new() };
+    page.paragraph(2, PLAIN, &format!("Of {}, the largest gets {} rows and the median {}.{others}", plural(key.partition_rows.len(), "task"), number(largest(key)), number(median(&key.partition_rows))));
+}
