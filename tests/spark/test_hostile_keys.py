@@ -26,6 +26,8 @@ KEYS = {
     "unsigned": (pa.uint64(), [2**64 - 1], [2**64 - 2]),
     "float": (pa.float32(), [0.1], [0.10000001]),
     "zeros": (pa.float64(), [-0.0, 0.0], [5e-324]),
+    # Parquet's own filters tell these two from what Spark takes to be equal to them.
+    "negative-zero": (pa.float64(), [-0.0], [1.0]),
     "nan": (pa.float64(), [float("nan")], [float("inf")]),
     "infinity": (pa.float32(), [float("-inf")], [float("inf")]),
     "decimal": (pa.decimal128(38, 18), [Decimal("-" + "9" * 20 + "." + "9" * 18)], [Decimal("1e-18")]),
@@ -40,12 +42,16 @@ KEYS = {
 RUNNING = {PARTITIONS: "5", TIME_ZONE: "America/Los_Angeles"}
 
 
-@pytest.mark.parametrize("name", KEYS)
-def test_hot_key(cluster, tmp_path, name):
+def write_tables(folder, name):
     kind, hot, others = KEYS[name]
     for table, keys in {"a": hot * (HOT_ROWS // len(hot)), "b": hot * 2}.items():
         keys = [*keys, *others, None]
-        pq.write_table(pa.table({"id": range(len(keys)), "k": pa.array(keys, kind)}), tmp_path / f"{table}.parquet")
+        pq.write_table(pa.table({"id": range(len(keys)), "k": pa.array(keys, kind)}), folder / f"{table}.parquet")
+
+
+@pytest.mark.parametrize("name", KEYS)
+def test_hot_key(cluster, tmp_path, name):
+    write_tables(tmp_path, name)
     sql = f"SELECT * FROM parquet.`{tmp_path}/a.parquet` a LEFT JOIN parquet.`{tmp_path}/b.parquet` b ON a.k = b.k"
     session = cluster.session(conf=RUNNING)
     before = result(session, sql)
@@ -60,3 +66,14 @@ def test_hot_key(cluster, tmp_path, name):
         assert_same(before, after, f"after {remedy}:\n{rewritten}")
         # A constant that misses the key keeps the rows right, so only the loads show it.
         assert max(max(stage.rows) for stage in stages) < HOT_ROWS, rewritten
+
+
+@pytest.mark.parametrize("name", ["placeholders", "negative-zero", "nan", "struct"])
+@pytest.mark.parametrize(("remedy", "order"), [("join-back", ""), ("range-offsets", "ORDER BY id")])
+def test_hot_window_key(cluster, tmp_path, name, remedy, order):
+    write_tables(tmp_path, name)
+    sql = f"SELECT id, sum(id) OVER (PARTITION BY k {order}) AS total FROM parquet.`{tmp_path}/a.parquet`"
+    plan = unskew.plan(sql, tmp_path, "--remedy", remedy, conf=PLANNING)
+    assert_applied(remedy, sql, plan)
+    session = cluster.session(conf=RUNNING)
+    assert_same(result(session, sql), result(session, plan["sql"]), plan["sql"])

@@ -4,7 +4,7 @@ import pytest
 
 from .harness import cases, shop, unskew
 from .harness.cluster import PARTITIONS
-from .harness.rewrites import PLANNING, assert_applied
+from .harness.rewrites import PLANNING, assert_applied, assert_same
 
 KEYWORDS = {"inner": "INNER", "left": "LEFT", "right": "RIGHT", "full": "FULL", "semi": "SEMI", "anti": "ANTI"}
 # The skewed table is `events`.
@@ -37,9 +37,20 @@ def test_using(judge, remedy, how, left, right):
 @pytest.mark.parametrize(("remedy", "how", "left", "right"), LEGAL)
 def test_join_command(judge, days, remedy, how, left, right):
     paths = [days["today"] / left, days["today"] / right]
-    plan = unskew.report("join", *paths, "--on", "k=k", "--how", how, "--remedy", remedy, conf=PLANNING)
+    command = ["join", *paths, "--on", "k=k", "--how", how]
+    plan = unskew.report(*command, "--remedy", remedy, conf=PLANNING)
     assert remedy in [shuffle["remedy"] for shuffle in plan["shuffles"]]
-    judge.compare(f"SELECT * FROM {left} a {KEYWORDS[how]} JOIN {right} b ON a.k = b.k", plan["sql"], ["duplicates"])
+    sql = f"SELECT * FROM {left} a {KEYWORDS[how]} JOIN {right} b ON a.k = b.k"
+    (columns, rows), (named, found) = judge.results([sql, plan["sql"]], "duplicates")
+    # A snippet has to be usable as a table, so it renames the right side's clashing columns.
+    assert len(dict(named)) == len(named)
+    assert_same((columns, rows), ([(name.removesuffix("_right"), kind) for name, kind in named], found), plan["sql"])
+
+
+@pytest.mark.parametrize("remedy", ["broadcast", "salt", "split", "spread-nulls"])
+def test_paths_with_no_alias(judge, days, remedy):
+    sql = f"SELECT * FROM parquet.`{days['today']}/events` LEFT JOIN parquet.`{days['today']}/users` USING (k)"
+    judge.check(remedy, sql, ["today"])
 
 
 @pytest.mark.parametrize(("remedy", "how"), [("salt", "LEFT"), ("split", "FULL"), ("spread-nulls", "LEFT")])
@@ -95,6 +106,15 @@ def test_spark_does_not_optimise_the_remedy_away(cluster, days, judge, remedy, h
         return max(max(stage.rows) for stage in stages)
 
     assert busiest(plan["sql"]) < 0.6 * busiest(sql)
+
+
+@pytest.mark.parametrize("side", ["users", "USERS u", "(SELECT k, y FROM users)", "parquet.`{}/users`"])
+def test_spark_follows_the_broadcast_hint(cluster, days, judge, side):
+    sql = f"SELECT id, y FROM events LEFT JOIN {side.format(days['today'])} USING (k)"
+    plan = judge.plan("broadcast", sql)
+    with cluster.stages() as stages:
+        cluster.session(days["today"]).sql(plan["sql"]).collect()
+    assert stages == [], plan["sql"]
 
 
 def test_partitions_is_a_setting_that_spark_takes(cluster, days, judge):

@@ -26,7 +26,9 @@ def observe(cluster, days):
 
 
 def loaded(shuffles):
-    return [shuffle for shuffle in shuffles if shuffle.get("partition_rows") and not shuffle.get("broadcast")]
+    """The operations that start a stage. The others run in the tasks of one of these."""
+    shuffled = (shuffle for shuffle in shuffles if not shuffle["broadcast"] and not shuffle["reuses_shuffle"])
+    return [shuffle for shuffle in shuffled if shuffle["kind"] != "write"]
 
 
 def load(shuffle):

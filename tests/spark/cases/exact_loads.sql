@@ -51,6 +51,10 @@ SELECT id, rank() OVER (PARTITION BY x % 3, tag ORDER BY day) AS place FROM even
 SELECT id, row_number() OVER (ORDER BY id) AS n FROM events
 -- case: window after a join
 SELECT e.id, count(*) OVER (PARTITION BY u.name) AS n FROM events e LEFT JOIN users u ON e.k = u.k
+-- case: aggregate that reuses the shuffle of a join
+SELECT e.k, count(DISTINCT u.name), sum(e.x) FROM events e JOIN users u ON e.k = u.k GROUP BY e.k
+-- case: window that reuses the shuffle of a join
+SELECT e.id, sum(u.y) OVER (PARTITION BY e.k, e.shop) AS total FROM events e LEFT JOIN users u ON e.k = u.k
 -- case: distribute by
 SELECT * FROM events DISTRIBUTE BY day
 -- case: cluster by

@@ -3,11 +3,11 @@
 -- case: composite key
 SELECT e.*, u.name FROM events e LEFT JOIN users u ON e.k = u.k AND u.shop = e.shop
 -- case: composite using
-SELECT shop, k, e.k, u.k, u.* FROM events e LEFT JOIN users u USING (shop, k)
+SELECT k AS merged, e.k AS ours, u.* FROM events e LEFT JOIN users u USING (shop, k)
 -- case: extra conditions
 SELECT e.id, u.uid FROM events e LEFT JOIN users u ON e.k = u.k AND e.x > u.y AND e.shop = 1 AND u.name <> 'user 3'
--- case: unaliased columns
-SELECT e.x + u.y, upper(name), coalesce(e.k, u.k), E.ID FROM events e LEFT JOIN users u ON e.k = u.k
+-- case: names in any letter case
+SELECT e.x + U.y AS Total, NAME, E.ID FROM Events e LEFT JOIN USERS u ON e.K = u.k
 -- case: aggregate with ordinals
 SELECT u.name, count(*), sum(e.price) FROM events e LEFT JOIN users u ON e.k = u.k GROUP BY 1 HAVING count(e.x) > 1
 -- case: distinct order and limit
@@ -16,7 +16,7 @@ SELECT DISTINCT e.x, u.y FROM events e LEFT JOIN users u ON e.k = u.k ORDER BY 1
 SELECT e.id, rank() OVER (PARTITION BY u.name ORDER BY e.x) AS place FROM events e LEFT JOIN users u ON e.k = u.k
 -- case: common table expression used twice
 WITH joined AS (SELECT e.id, e.x, u.name FROM events e LEFT JOIN users u ON e.k = u.k)
-SELECT id, name FROM joined WHERE x IS NULL UNION ALL SELECT count(*), max(name) FROM joined
+SELECT id, name FROM joined WHERE x > 0 UNION ALL SELECT count(*), max(name) FROM joined
 -- case: derived sides
 SELECT * FROM (SELECT id, k AS `the key` FROM events WHERE id > 9) e
 LEFT JOIN (SELECT k, max(y) AS y FROM users GROUP BY k) u ON e.`the key` = u.k

@@ -8,6 +8,8 @@ SELECT e.id, u.uid FROM events e FULL JOIN users u ON e.k <=> u.k AND e.shop = u
 SELECT e.id, u.uid FROM events e LEFT JOIN users u ON e.k_text = u.k
 -- case: hot key on the side that is not preserved
 SELECT e.id, u.uid FROM users u LEFT JOIN events e ON e.k = u.k AND e.x > u.y
+-- case: unaliased columns
+SELECT e.x + u.y, upper(name), coalesce(e.k, u.k), E.ID FROM events e LEFT JOIN users u ON e.k = u.k
 -- case: natural join
 SELECT * FROM events NATURAL LEFT JOIN users
 -- case: keys in where
@@ -20,3 +22,7 @@ SELECT * FROM events e ANTI JOIN users u ON e.k = u.k AND e.x > u.y
 SELECT id FROM events WHERE k NOT IN (SELECT k FROM users WHERE uid > 9)
 -- case: correlated exists
 SELECT * FROM events e WHERE EXISTS (SELECT * FROM users u WHERE u.k = e.k AND u.y < e.x)
+-- case: one column twice
+SELECT k, u.k, u.* FROM events e FULL JOIN users u USING (k)
+-- case: one preserved column twice
+SELECT u.k, u.* FROM users u LEFT JOIN events e ON e.k = u.k

@@ -51,15 +51,20 @@ class Judge:
             self.compare(sql, rewritten, days)
 
     def compare(self, original, rewritten, days):
-        sessions = {day: self._cluster.session(self._days[day], RUNNING) for day in days}
-
-        def run(job):
-            day, sql = job
-            return result(sessions[day], sql.replace(str(self._days["today"]), str(self._days[day])))
-
-        # Spark plans a query on one thread, so two at once use both cores.
-        jobs = [(day, sql) for day in days for sql in (original, rewritten) if (day, sql) not in self._results]
-        with ThreadPoolExecutor(2) as pool:
-            self._results.update(zip(jobs, pool.map(run, jobs), strict=True))
+        jobs = [(day, sql) for day in days for sql in (original, rewritten)]
+        self._run(jobs)
         for day in days:
             assert_same(self._results[day, original], self._results[day, rewritten], f"on {day}:\n{rewritten}")
+
+    def results(self, queries, day):
+        self._run([(day, sql) for sql in queries])
+        return [self._results[day, sql] for sql in queries]
+
+    def _run(self, jobs):
+        jobs = [job for job in jobs if job not in self._results]
+        sessions = [self._cluster.session(self._days[day], RUNNING) for day, _ in jobs]
+        # Some queries name their tables by path.
+        queries = [sql.replace(str(self._days["today"]), str(self._days[day])) for day, sql in jobs]
+        # Spark plans a query on one thread, so two at once use both cores.
+        with ThreadPoolExecutor(2) as pool:
+            self._results.update(zip(jobs, pool.map(result, sessions, queries), strict=True))
