@@ -1,7 +1,7 @@
 //! Predicts skew in Spark SQL from Parquet files, and rewrites the query to avoid it.
 //!
 //! Each module imports only from those listed before it: [`error`], [`units`], [`spark`], [`syntax`], [`query`],
-//! [`batch`], [`table`], [`count`], [`engine`], [`remedy`], [`plan`], [`report`], [`cli`].
+//! [`batch`], [`table`], [`count`], [`engine`], [`remedy`], [`plan`], [`verify`], [`report`], [`cli`].
 //! [`plan::plan`] is the main entry point.
 
 pub mod batch;
@@ -17,3 +17,4 @@ pub mod spark;
 pub mod syntax;
 pub mod table;
 pub mod units;
+pub mod verify;

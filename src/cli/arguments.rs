@@ -31,6 +31,15 @@ pub enum Command {
     /// Show how a table's keys are spread
     #[command(before_help = "Example:\n  unskew profile data/events --key user_id --key country,city")]
     Profile(ProfileArguments),
+    /// Check that two queries return the same columns and rows on these files
+    #[command(before_help = "Example:\n  unskew verify query.sql rewritten.sql --data warehouse/")]
+    Verify(VerifyArguments),
+    /// Print the page of a remedy or a finding
+    #[command(before_help = "Example:\n  unskew explain salt")]
+    Explain {
+        /// With no name, all are listed
+        name: Option<String>,
+    },
 }
 
 #[derive(Args)]
@@ -90,6 +99,24 @@ pub struct ProfileArguments {
     /// Hide the key values
     #[arg(long)]
     pub mask_keys: bool,
+    #[command(flatten)]
+    pub common: CommonArguments,
+}
+
+#[derive(Args)]
+pub struct VerifyArguments {
+    pub original: PathBuf,
+    pub rewritten: PathBuf,
+    /// Compare only this share of the join keys, for a join that explodes
+    #[arg(long, value_name = "FRACTION", value_parser = fraction)]
+    pub subset: Option<f64>,
+    #[arg(long, value_enum, default_value_t)]
+    pub format: PlainFormat,
+    /// Hide the values of the rows that differ
+    #[arg(long)]
+    pub mask_keys: bool,
+    #[command(flatten)]
+    pub tables: TableArguments,
     #[command(flatten)]
     pub common: CommonArguments,
 }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use super::arguments::*;
-use super::environment::{Environment, mask};
+use super::environment::{Environment, mask, read_sql};
 use super::progress::while_showing;
 use super::{Status, output};
 use crate::engine::Progress;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, suggestion};
 use crate::plan::{self, Plan, join_query, profile};
-use crate::report;
+use crate::report::{self, pages};
 use crate::syntax::Source;
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
@@ -18,6 +18,8 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         Command::Plan(arguments) => plan_file(arguments, &progress),
         Command::Join(arguments) => join(arguments, &progress),
         Command::Profile(arguments) => profile(arguments, &progress),
+        Command::Verify(arguments) => verify(arguments, &progress),
+        Command::Explain { name } => explain(name.as_deref()),
     }
 }
 
@@ -49,10 +51,10 @@ fn plan_file(arguments: &PlanArguments, progress: &Arc<Progress>) -> Result<Stat
         return Err(Error::request("--write needs a file, and writes key values into it", "name a file, and drop --mask-keys"));
     }
     let environment = Environment::new(&arguments.tables, &arguments.common, progress)?;
-    let source = environment.source(&arguments.query)?;
+    let source = read_sql(&arguments.query, &environment.variables)?;
     let plan = planned(&source, &environment, &arguments.advice)?;
     if let Some(script) = plan.script.as_ref().filter(|script| arguments.write && **script != source.written) {
-        if environment.source(&arguments.query)?.written != source.written {
+        if read_sql(&arguments.query, &environment.variables)?.written != source.written {
             return Err(Error::file(&arguments.query, "it was changed while it was being planned", "run again"));
         }
         output::write_file(&arguments.query, script)?;
@@ -83,4 +85,33 @@ fn profile(arguments: &ProfileArguments, progress: &Arc<Progress>) -> Result<Sta
         PlainFormat::Json => output::exact(&report::json(&profile))?,
     }
     Ok(Status::Done)
+}
+
+fn verify(arguments: &VerifyArguments, progress: &Arc<Progress>) -> Result<Status> {
+    let Environment { engine, settings, .. } = &Environment::new(&arguments.tables, &arguments.common, progress)?;
+    if engine.options.sample.is_some() || !engine.options.scales.is_empty() {
+        return Err(Error::request("verify compares the rows in the files, not estimates", "drop --sample, --scale and --rows; --subset compares a part"));
+    }
+    let variables = arguments.tables.var.iter().cloned().collect();
+    let compare = || {
+        let sources = [read_sql(&arguments.original, &variables)?, read_sql(&arguments.rewritten, &variables)?];
+        while_showing(progress, || crate::verify::verify(sources.each_ref(), engine, settings, arguments.subset, &mask(arguments.mask_keys)))
+    };
+    let comparison = compare().map_err(|error| if arguments.mask_keys { error.without_sql() } else { error })?;
+    match arguments.format {
+        PlainFormat::Text => output::styled(&report::verify_text::render(&comparison, output::width()))?,
+        PlainFormat::Json => output::exact(&report::json(&comparison))?,
+    }
+    Ok(if comparison.same { Status::Done } else { Status::Problem })
+}
+
+fn explain(name: Option<&str>) -> Result<Status> {
+    let names = |pages: &[(&'static str, &str)]| pages.iter().map(|(name, _)| *name).collect::<Vec<_>>();
+    let [remedies, findings] = [pages::REMEDY_PAGES, pages::FINDING_PAGES].map(names);
+    let Some(name) = name else {
+        return output::exact(&format!("Remedies:\n  {}\n\nFindings:\n  {}\n", remedies.join("\n  "), findings.join("\n  "))).map(|()| Status::Done);
+    };
+    let page = pages::REMEDY_PAGES.iter().chain(pages::FINDING_PAGES).find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let (_, page) = page.ok_or_else(|| Error::request(format!("no remedy or finding is called `{name}`"), suggestion(name, &[remedies, findings].concat())))?;
+    output::exact(page).map(|()| Status::Done)
 }

@@ -56,17 +56,19 @@ impl Environment {
             None => Ok(()),
         }
     }
+}
 
-    /// Reads a SQL file, or standard input for `-`.
-    pub fn source(&self, path: &Path) -> Result<Source> {
-        let (name, reader): (_, Box<dyn Read>) = match path.to_str() {
-            Some("-") => ("standard input".into(), Box::new(std::io::stdin())),
-            _ => (path.display().to_string(), Box::new(std::fs::File::open(path).map_err(Error::reading(path))?)),
-        };
-        let mut bytes = Vec::new();
-        reader.take(MAX_SQL_BYTES as u64 + 4).read_to_end(&mut bytes).map_err(Error::reading(&name))?;
-        Source::new(&name, text(bytes, &name)?, &self.variables)
-    }
+/// Reads a SQL file, or standard input for `-`.
+pub fn read_sql(path: &Path, variables: &Variables) -> Result<Source> {
+    let (name, reader): (_, Box<dyn Read>) = match path.to_str() {
+        Some("-") => ("standard input".into(), Box::new(std::io::stdin())),
+        _ => (path.display().to_string(), Box::new(std::fs::File::open(path).map_err(Error::reading(path))?)),
+    };
+    let mut bytes = Vec::new();
+    reader.take(MAX_SQL_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(Error::reading(&name))?;
+    // An oversized text is refused for its size, even where the cut falls inside a character.
+    let written = if bytes.len() > MAX_SQL_BYTES { " ".repeat(bytes.len()) } else { text(bytes, &name)? };
+    Source::new(&name, written, variables)
 }
 
 fn text(bytes: Vec<u8>, name: &str) -> Result<String> {
@@ -76,7 +78,7 @@ fn text(bytes: Vec<u8>, name: &str) -> Result<String> {
     })
 }
 
-pub fn read_text(path: &Path) -> Result<String> {
+fn read_text(path: &Path) -> Result<String> {
     let content = text(std::fs::read(path).map_err(Error::reading(path))?, &path.display().to_string())?;
     Ok(content.trim_start_matches('\u{feff}').into())
 }

@@ -28,6 +28,8 @@ pub use compression::Compression;
 pub use exchange::Loads;
 pub use join::FanOut;
 pub use measure::{Emitted, Measurement};
+pub use ordering::TIED_LIMIT;
+pub use probes::Caveats;
 pub use profile::TableProfile;
 pub use rows::{Batch, Halt, Slot};
 pub use scan::{Layout, Subset};
@@ -77,7 +79,7 @@ pub struct Engine {
     reusable: Mutex<HashMap<run::ResultKey, Arc<Store>>>,
     /// Joins whose pairs passed the budget when these columns were asked of them.
     over_budget: Mutex<Vec<run::ResultKey>>,
-    /// Rows that operators have handled so far: a measure of effort that does not depend on the machine.
+    /// Bytes that operators have handled so far: a measure of effort that does not depend on the machine.
     effort: AtomicU64,
 }
 

@@ -2,11 +2,13 @@
 
 use std::cmp::Ordering;
 
-use super::rows::{Batch, Flow, Halt, PerThread, Sink, Slot, merged, values};
+use super::rows::{Batch, Flow, PerThread, Sink, Slot, merged, values};
 use super::run::Run;
 use crate::batch::Column;
 use crate::query::tree::SortKey;
-use crate::query::{Gap, Node};
+use crate::query::Node;
+
+pub const TIED_LIMIT: &str = "a LIMIT that may keep any of several tied rows";
 
 /// Compares rows of one batch.
 pub struct RowOrder<'a>(Vec<(Column, &'a SortKey)>);
@@ -59,8 +61,9 @@ impl Run<'_> {
         for row in 0..sorted.rows {
             let (from, to) = (position, position + sorted.weight(row));
             let splits_a_tie = row > 0 && (from == start || from == end) && ties.compare(row as u32 - 1, row as u32).is_eq();
-            if self.exact && (splits_a_tie || (from < end && end < to) || (from < start && start < to)) {
-                return Err(Halt::Unknown(Gap::new("a LIMIT that may keep any of several tied rows", node.span)));
+            let cuts_a_run = [start, end].iter().any(|cut| from < *cut && *cut < to);
+            if splits_a_tie || cuts_a_run {
+                self.free_choice.get_or_init(|| TIED_LIMIT);
             }
             kept.extend(Some((row as u32, to.min(end) - from.max(start))).filter(|(_, weight)| *weight > 0.0));
             position = to;

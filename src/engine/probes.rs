@@ -15,6 +15,15 @@ use crate::spark::{DataType, Value};
 /// About this many values are kept to find a key's quantiles.
 const QUANTILE_SAMPLE: f64 = 20_000.0;
 
+/// What a result's rows do not show.
+#[derive(Debug, Clone, Copy)]
+pub struct Caveats {
+    /// Spark would have raised an error for some row.
+    pub raises_error: bool,
+    /// Something that could as well have given other rows.
+    pub free_choice: Option<&'static str>,
+}
+
 impl Engine {
     /// Streams the rows whose key is among `listed`, each with its key's position. `false` if that cannot be done exactly.
     fn rows_with_keys(&self, node: &Node, keys: &[Expr], listed: &[Vec<Value>], more: &[Slot], sink: &(dyn Fn(&Batch, &[u32]) + Sync)) -> Result<bool> {
@@ -66,12 +75,14 @@ impl Engine {
         run.stream(node, &[], &|_| Err(Halt::Enough)).is_err()
     }
 
-    /// Streams a result with nothing guessed. Returns whether Spark would have raised an error for some row.
-    pub fn result_rows(&self, node: &Node, columns: &[Col], subset: Option<&Subset>, sink: Sink<'_>) -> Flow<bool> {
+    /// Streams a result with nothing guessed.
+    pub fn result_rows(&self, node: &Node, columns: &[Col], subset: Option<&Subset>, sink: Sink<'_>) -> Flow<Caveats> {
         let run = Run { exact: true, subset, ..Run::new(self, None) };
         let slots = values(columns);
         run.stream(node, &super::rows::merged(&[&slots]), &|batch| sink(batch.project(&slots)))?;
-        Ok(run.evaluator.failed.load(Ordering::Relaxed))
+        let is_random = node.find(&mut |below| below.op.expressions().iter().find_map(Expr::random)).is_some();
+        let free_choice = run.free_choice.get().copied().or(is_random.then_some("rand()"));
+        Ok(Caveats { raises_error: run.evaluator.failed.load(Ordering::Relaxed), free_choice })
     }
 
     /// A place for rows that spills when the memory limit is reached.

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon::prelude::*;
 
@@ -33,6 +33,8 @@ pub struct Run<'a> {
     pub subset: Option<&'a Subset>,
     /// Set while the side of a join that must not be sampled is read.
     pub whole: AtomicBool,
+    /// The first thing met that could as well have given other rows.
+    pub free_choice: OnceLock<&'static str>,
     /// What each finished join found, by its signature.
     pub fan_outs: Mutex<HashMap<u64, Vec<FanOut>>>,
 }
@@ -55,7 +57,7 @@ pub fn is_wanted(column: &Col, need: &[Slot]) -> bool {
 
 impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, target: Option<u64>) -> Self {
-        Self { engine, evaluator: Evaluator::default(), target, thinned: Mutex::default(), exact: false, subset: None, whole: AtomicBool::new(false), fan_outs: Mutex::default() }
+        Self { engine, evaluator: Evaluator::default(), target, thinned: Mutex::default(), exact: false, subset: None, whole: AtomicBool::new(false), free_choice: OnceLock::new(), fan_outs: Mutex::default() }
     }
 
     /// Pushes the node's rows to `sink`, with at least the slots in `need`.
@@ -64,7 +66,7 @@ impl<'a> Run<'a> {
             return Err(Halt::Unknown(gap));
         }
         let sink = &|batch: Batch| {
-            self.engine.effort.fetch_add(batch.rows as u64, Ordering::Relaxed);
+            self.engine.effort.fetch_add(batch.memory() as u64, Ordering::Relaxed);
             if batch.rows == 0 { Ok(()) } else { sink(batch) }
         };
         match &node.op {

@@ -53,6 +53,9 @@ impl Run<'_> {
                 let mut results = vec![Value::Null; batch.rows];
                 for rows in sorted.chunk_by(|a, b| ids[*a as usize] == ids[*b as usize]) {
                     let partition = Partition::new(rows, &order);
+                    if !call.output.stable && !call.output.data_type.is_float() && partition.peers.iter().any(|peers| peers.len() > 1) {
+                        self.free_choice.get_or_init(|| "a window function over rows that tie in its ordering");
+                    }
                     let argument = |number: usize, at: usize| arguments.get(number).map(|column| column.value(rows[at] as usize, &call.args[number].data_type));
                     rows.iter().zip(self.evaluate_window(call, &partition, &argument)).for_each(|(row, value)| results[*row as usize] = value);
                 }

@@ -28,6 +28,8 @@ pub struct Operation<'a> {
     pub feeds: Vec<&'a Node>,
     /// It runs in the tasks of an earlier operation, with no shuffle of its own.
     pub reuses: bool,
+    /// A later join reads a shuffle of its own in the same tasks, and answers for them.
+    pub absorbed: bool,
 }
 
 impl Kind {
@@ -52,6 +54,10 @@ pub fn feeds(node: &Node) -> Vec<&Node> {
 pub fn of(step: &Step) -> Vec<Operation<'_>> {
     let mut found = Vec::new();
     collect(&step.plan, step, &mut found);
+    for at in 0..found.len() {
+        let reads_it_too = |later: &Operation<'_>| later.feeds.iter().any(|feed| found[at].feeds.iter().any(|own| std::ptr::eq(*own, *feed)));
+        found[at].absorbed = found[at].kind != Kind::Join && found[at + 1..].iter().any(|later| later.kind == Kind::Join && !later.reuses && reads_it_too(later));
+    }
     found
 }
 
@@ -91,10 +97,10 @@ fn collect<'a>(node: &'a Node, step: &'a Step, found: &mut Vec<Operation<'a>>) {
     };
     // A DISTINCT aggregate first shuffles by its argument as well.
     if let (Kind::Aggregate, Some(first)) = (kind, node.inputs.first().filter(|input| is_own(input)).map(|second| &second.inputs[0]).filter(|first| is_own(first))) {
-        found.push(Operation { kind, step, node, feeds: vec![first], reuses: false });
+        found.push(Operation { kind, step, node, feeds: vec![first], reuses: false, absorbed: false });
     }
     let reuses = !matches!(kind, Kind::Repartition | Kind::Write) && !feeds.is_empty() && !node.inputs.iter().any(is_own);
-    found.push(Operation { kind, step, node, feeds, reuses });
+    found.push(Operation { kind, step, node, feeds, reuses, absorbed: false });
 }
 
 /// What a side would be if it were broadcast, from the exchange that carries it or else from those beneath it.

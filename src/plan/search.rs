@@ -6,10 +6,10 @@ use std::collections::{HashMap, HashSet};
 
 use super::Options;
 use super::draft::{Draft, same_results};
-use super::findings::dangers;
+use super::findings::{self, dangers};
 use super::heat::{Heat, Hot};
 use super::operations::{Kind, Operation, as_broadcast};
-use super::report::Rejection;
+use super::report::{Finding, Rejection};
 use super::simulate::{Region, task_overhead};
 use crate::count::sampling::Sample;
 use crate::engine::Engine;
@@ -28,8 +28,8 @@ const MIN_STAGE_SAVING: f64 = 0.25;
 const MIN_TOTAL_SAVING: f64 = 0.02;
 /// A larger change must beat a smaller one by this factor.
 const CLOSE: f64 = 1.04;
-/// Rows that trials may handle, beyond what measuring took. Unlike a clock, this gives repeatable advice.
-const TRIAL_EFFORT: u64 = 200_000_000;
+/// Bytes that trials may handle, beyond what measuring took. Unlike a clock, this gives repeatable advice.
+const TRIAL_EFFORT: u64 = 5_000_000_000;
 /// Trials read a sample of about this many rows from a table that is several times larger.
 const TRIAL_ROWS: f64 = 2e6;
 const MAX_ROUNDS: usize = 64;
@@ -53,6 +53,8 @@ pub struct Advice {
     after: HashMap<Place, Region>,
     /// What the search found too much work to try.
     pub cut_short: bool,
+    /// What is still wrong with the improved script.
+    pub remaining: Vec<Finding>,
     /// The trials ran on a sample.
     pub sampled: bool,
 }
@@ -65,7 +67,7 @@ impl Advice {
         let is_near = |offset: usize| around.is_some_and(|block| (original.source.position(block.select.span)..=original.source.position(crate::syntax::Span::at(block.select.span.end))).contains(&offset));
         let taken: Vec<Place> = original.operations().iter().map(|other| (other.kind, original.source.position(other.node.span))).filter(|other| *other != place).collect();
         let moved = self.after.iter().filter(|(other, _)| other.0 == place.0 && is_near(other.1) && !taken.contains(other)).map(|(_, region)| region);
-        self.after.get(&place).or_else(|| moved.max_by(|a, b| a.stage_time.total_cmp(&b.stage_time)))
+        self.after.get(&place).or_else(|| moved.max_by(|a, b| a.work.iter().sum::<f64>().total_cmp(&b.work.iter().sum())))
     }
 }
 
@@ -89,7 +91,7 @@ struct Search<'a> {
 }
 
 pub fn region<'a>(draft: &'a Draft, operation: &Operation<'_>) -> Option<&'a Region> {
-    draft.simulation.region(operation.feeds.first().copied().unwrap_or(operation.node))
+    draft.simulation.region(operation.feeds.first().copied().unwrap_or(operation.node)).filter(|_| !operation.absorbed)
 }
 
 /// The most time that a remedy for this operation could plausibly save; zero if it is not worth a trial.
@@ -133,14 +135,19 @@ pub fn advise(original: &Draft, engine: &Engine, settings: &Settings, options: &
     }
     let speedup = before.simulation.time / current.simulation.time;
     let cut_short = engine.effort() > search.effort_limit;
+    if std::env::var_os("EFFORT").is_some() { eprintln!("effort {} {}", search.effort_limit - TRIAL_EFFORT, engine.effort()); }
     let mut advice = Advice { speedup: 1.0, cut_short, sampled: sample.is_some(), ..Advice::default() };
     let is_safer = search.danger_count(&current) < search.danger_count(&before);
     if !search.history.is_empty() && (options.forced.is_some() || is_safer || speedup >= MIN_SPEEDUP) {
         for operation in current.operations() {
             let (Some(region), place) = (region(&current, &operation), search.place(&current, &operation)) else { continue };
             let known = advice.after.entry(place).or_default();
-            *known = if region.stage_time >= known.stage_time { region.clone() } else { known.clone() };
+            // A rewrite can leave several operations in one's place; the one with the most work stands for them.
+            if region.work.iter().sum::<f64>() >= known.work.iter().sum::<f64>() {
+                known.clone_from(region);
+            }
         }
+        advice.remaining = findings::of(&current, engine)?;
         (advice.speedup, advice.draft) = (speedup, Some(current));
     } else {
         for decision in search.decisions.values_mut() {

@@ -320,7 +320,7 @@ impl Expr {
                     return vec![self];
                 }
                 let rest = branches.into_iter().map(|branch| all_of(branch.into_iter().filter(|term| !common.contains(term)).collect()));
-                let rest = Self::test(Op::Or, rest.collect()).simplified();
+                let rest = Self::test(Op::Or, rest.collect()).at(self.span).simplified();
                 common.into_iter().chain(rest.conjuncts()).collect()
             }
             Op::Literal(Value::Int(1)) => Vec::new(),

@@ -1,8 +1,10 @@
-//! Results become text, JSON, Markdown or HTML. Nothing is decided here.
+//! Results become text, JSON or a diff. Nothing is decided here.
 
+pub mod pages;
 pub mod plan_text;
 pub mod profile_text;
 pub mod terminal;
+pub mod verify_text;
 
 use crate::plan::Plan;
 

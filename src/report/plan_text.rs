@@ -94,14 +94,14 @@ fn section(page: &mut Page, shuffle: &Shuffle) {
     hot_keys(page, shuffle);
     if let Some(tasks) = shuffle.tasks.as_ref().filter(|_| !shuffle.broadcast) {
         page.blank();
-        page.paragraph(2, PLAIN, "Rows that each task handles, with Spark's adaptive execution (AQE):");
+        page.paragraph(2, PLAIN, "Rows that a task reads and puts out, with Spark's adaptive execution (AQE):");
         let bars = |when: &str, tasks: &Tasks, style| {
             let bar = |which: &str, amount: f64| Bar { label: format!("{when}{which}"), amount, figures: vec![number(amount)], style };
-            [bar(&format!("largest of {}", number(tasks.count as f64)), tasks.largest_work), bar("median", tasks.median_work)]
+            [bar(&format!("largest of {}", number(tasks.count as f64)), tasks.largest_work), bar("median", tasks.median_work)].into_iter().take(tasks.count)
         };
         let after = shuffle.tasks_after.as_ref().filter(|_| shuffle.remedy != "none");
         let before = bars(if after.is_some() { "now:   " } else { "" }, tasks, if shuffle.time_lost > 0.3 { BAD } else { PLAIN });
-        page.bars(4, &before.into_iter().chain(after.into_iter().flat_map(|after| bars("after: ", after, GOOD))).collect::<Vec<_>>());
+        page.bars(4, &before.chain(after.into_iter().flat_map(|after| bars("after: ", after, GOOD))).collect::<Vec<_>>());
     }
     if let Some(aqe) = &shuffle.aqe {
         page.blank();

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use parquet::arrow::parquet_to_arrow_schema;
-use parquet::basic::{LogicalType, TimeUnit, Type as Physical};
-use parquet::file::metadata::{ParquetMetaData, ParquetMetaDataReader};
+use parquet::basic::{Encoding, LogicalType, TimeUnit, Type as Physical};
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
 use parquet::file::statistics::Statistics;
 
 use super::{plain, schema};
@@ -114,7 +114,13 @@ impl DataFile {
 
     pub(super) fn stored_bytes(&self, path: &[String]) -> f64 {
         let leaves = self.leaves(path);
-        self.footer.row_groups().iter().flat_map(|group| leaves.iter().map(|leaf| group.column(*leaf).compressed_size() as f64)).sum()
+        let bytes = |chunk: &ColumnChunkMetaData| {
+            // A rising id takes next to nothing as differences, but still varies from row to row.
+            let is_delta = chunk.encodings().any(|encoding| matches!(encoding, Encoding::DELTA_BINARY_PACKED | Encoding::DELTA_BYTE_ARRAY));
+            let varies = chunk.statistics().is_none_or(|bounds| bounds.min_bytes_opt() != bounds.max_bytes_opt());
+            chunk.compressed_size().max(if is_delta && varies { 3 * chunk.num_values() } else { 0 }) as f64
+        };
+        self.footer.row_groups().iter().flat_map(|group| leaves.iter().map(|leaf| bytes(group.column(*leaf)))).sum()
     }
 
     pub(super) fn nanosecond_columns(&self) -> impl Iterator<Item = String> + '_ {

@@ -76,7 +76,7 @@ impl Joiner<'_> {
 
     fn emit_pairs(&self, table: &Table, batch: &Batch, mut pairs: Pairs, produced: &mut [f64]) -> Flow {
         if !self.condition.is_empty() {
-            self.run.engine.effort.fetch_add(pairs.probed.len() as u64, Ordering::Relaxed);
+            self.run.engine.effort.fetch_add(16 * pairs.probed.len() as u64, Ordering::Relaxed);
             let passed = self.run.evaluator.select_all(&self.condition, &Self::paired(table, batch, &pairs, &values(&columns_of(&self.condition))));
             let kept = |numbers: &[u32]| passed.iter().map(|at| numbers[*at as usize]).collect();
             let factors = passed.iter().filter_map(|at| pairs.factors.get(*at as usize).copied()).collect();

@@ -23,7 +23,7 @@ pub fn describe(original: &Draft, mut advice: Advice, engine: &Engine, settings:
     let examined = original.operations().into_iter().map(|operation| Examined::of(original, operation, engine, &options.mask)).collect::<Result<Vec<_>>>()?;
     let last = advice.draft.as_ref().unwrap_or(original);
     let mut findings = findings::all(original, &examined, engine);
-    findings::mark_fixed(&mut findings, &advice, engine);
+    findings::mark_fixed(&mut findings, &advice);
     let memory = findings::memory_advice(last, engine).filter(|_| !options.keep_settings);
     let changes = last.overrides.iter().cloned().chain(memory.as_ref().and_then(|advice| advice.setting.clone())).map(|(key, value)| (key.to_string(), value));
     let (session, submit): (BTreeMap<_, _>, BTreeMap<_, _>) = changes.partition(|(key, _)| is_session_key(key));

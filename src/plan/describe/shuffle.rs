@@ -48,7 +48,7 @@ fn certainty(feed: &Node, engine: &Engine) -> Certainty {
 fn tasks(region: &Region, kind: Kind, settings: &Settings) -> Option<Tasks> {
     let spills = kind != Kind::Write && sort_bytes(region.largest_read.0, region.largest_read.1) > task_share(settings);
     let largest_work = region.work.iter().copied().reduce(f64::max)?;
-    Some(Tasks { count: region.work.len(), largest_work, median_work: aqe::median(&region.work), memory: if spills { "spills" } else { "fits" }, work: region.work.clone() })
+    Some(Tasks { count: region.work.len(), largest_work, median_work: aqe::median(&region.work.iter().copied().filter(|work| *work > 0.0).collect::<Vec<_>>()), memory: if spills { "spills" } else { "fits" }, work: region.work.clone() })
 }
 
 /// The most rows that a node can have, going only by the sizes of the tables.

@@ -73,13 +73,17 @@ pub fn all(draft: &Draft, examined: &[Examined<'_>], engine: &Engine) -> Vec<Fin
     findings
 }
 
+pub fn of(draft: &Draft, engine: &Engine) -> crate::error::Result<Vec<Finding>> {
+    let examined = draft.operations().into_iter().map(|operation| Examined::of(draft, operation, engine, &Mask::Ranks));
+    Ok(all(draft, &examined.collect::<Result<Vec<_>, _>>()?, engine))
+}
+
 /// Marks the findings of which the advised script has no more, going by their names.
-pub fn mark_fixed(findings: &mut [Finding], advice: &Advice, engine: &Engine) {
-    let Some(draft) = advice.draft.as_ref().filter(|_| !advice.sampled) else { return };
-    let Ok(examined) = draft.operations().into_iter().map(|operation| Examined::of(draft, operation, engine, &Mask::Ranks)).collect::<Result<Vec<_>, _>>() else { return };
-    let remaining = all(draft, &examined, engine);
-    for finding in findings {
-        finding.fixed = !remaining.iter().any(|other| other.name == finding.name && other.severity <= finding.severity);
+pub fn mark_fixed(findings: &mut [Finding], advice: &Advice) {
+    for finding in findings.iter_mut().filter(|_| advice.draft.is_some()) {
+        // Spreading an explosion over tasks does not answer whether it is meant.
+        let remains = finding.name == "output-explosion" || advice.remaining.iter().any(|other| other.name == finding.name && other.severity <= finding.severity);
+        finding.fixed = !remains;
     }
 }
 

@@ -154,7 +154,9 @@ fn reordered(mut node: Node, terms: &mut Vec<Expr>) -> Node {
     while !remaining.is_empty() {
         let ties = |right: &Node| {
             let both = [&node.output[..], &right.output].concat();
-            conditions.iter().any(|term| !term.is_within(&node.output) && !term.is_within(&right.output) && term.is_within(&both))
+            // Spark orders joins before it takes common terms out of an OR, so they count only with all of it.
+            let is_held_back = |term: &Expr| conditions.iter().any(|whole| whole.op == Op::Or && whole.span.contains(term.span) && !whole.is_within(&both));
+            conditions.iter().any(|term| !term.is_within(&node.output) && !term.is_within(&right.output) && term.is_within(&both) && !is_held_back(term))
         };
         let (right, span) = remaining.remove(remaining.iter().position(|(right, _)| ties(right)).unwrap_or(0));
         let both = [&node.output[..], &right.output].concat();
