@@ -1,7 +1,5 @@
 """unskew evaluates operators, casts and functions as Spark does: `verify` compares them with Spark's answers."""
 
-from functools import cache
-
 import pyarrow.parquet as pq
 import pytest
 from pyspark.errors import PySparkException
@@ -10,11 +8,6 @@ from .harness import cases, edges, unskew
 from .harness.cluster import ANSI, TIME_ZONE
 
 FAMILIES = {path.stem: cases.lines(path) for path in sorted((cases.FOLDER / "expressions").glob("*.sql"))}
-EXPRESSIONS = [
-    pytest.param(family, at, id=expression)
-    for family, expressions in FAMILIES.items()
-    for at, expression in enumerate(expressions)
-]
 MODES = {"ansi": {ANSI: "true", TIME_ZONE: "UTC"}, "legacy": {ANSI: "false", TIME_ZONE: "America/Los_Angeles"}}
 
 
@@ -27,27 +20,24 @@ def folders(tmp_path_factory):
     return folders
 
 
-@pytest.fixture(scope="module")
-def answers(cluster, folders, tmp_path_factory):
-    """Spark computes a whole family in one query."""
-
-    @cache
-    def answers(family, mode):
-        path = tmp_path_factory.mktemp(family) / "answers"
-        columns = ", ".join(f"{expression} AS c{at}" for at, expression in enumerate(FAMILIES[family]))
-        cluster.session(folders[mode], MODES[mode]).sql(f"SELECT id, {columns} FROM edges").write.parquet(str(path))
-        return path
-
-    return answers
-
-
-@pytest.mark.parametrize(("family", "at"), EXPRESSIONS)
+@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("mode", MODES)
-def test_same_values(answers, folders, mode, family, at):
-    ours, theirs = f"SELECT id, {FAMILIES[family][at]} AS v FROM edges", f"SELECT id, c{at} AS v FROM answers"
-    tables = ["--data", folders[mode], "--table", f"answers={answers(family, mode)}"]
-    done = unskew.verify(theirs, ours, *tables, conf=MODES[mode])
-    assert done.returncode == 0, done.stdout + done.stderr
+def test_same_values(cluster, folders, tmp_path, mode, family):
+    expressions = {f"c{at}": expression for at, expression in enumerate(FAMILIES[family])}
+
+    def computed(names):
+        return f"SELECT id, {', '.join(f'{expressions[name]} AS {name}' for name in names)} FROM edges"
+
+    def verify(names):
+        tables = ["--data", folders[mode], "--table", f"answers={tmp_path / 'answers'}"]
+        return unskew.verify(f"SELECT id, {', '.join(names)} FROM answers", computed(names), *tables, conf=MODES[mode])
+
+    cluster.session(folders[mode], MODES[mode]).sql(computed(expressions)).write.parquet(str(tmp_path / "answers"))
+    together = verify(expressions)
+    if together.returncode != 0:
+        alone = {expression: verify([name]) for name, expression in expressions.items()}
+        wrong = [f"{expression}\n{done.stdout}{done.stderr}" for expression, done in alone.items() if done.returncode]
+        pytest.fail("\n".join(wrong) or together.stdout + together.stderr, pytrace=False)
 
 
 def test_a_wrong_answer_is_noticed(folders):

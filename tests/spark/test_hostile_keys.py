@@ -77,3 +77,13 @@ def test_hot_window_key(cluster, tmp_path, name, remedy, order):
     assert_applied(remedy, sql, plan)
     session = cluster.session(conf=RUNNING)
     assert_same(result(session, sql), result(session, plan["sql"]), plan["sql"])
+
+
+def test_hot_interval(cluster, days, tmp_path):
+    """Parquet stores it as a plain integer. Only Spark's note in the footer says that it is an interval."""
+    gaps = cluster.session(days["today"]).sql("SELECT id, day - DATE '2024-02-01' AS k FROM events WHERE id < 40")
+    gaps.write.parquet(str(tmp_path / "gaps"))
+    sql = "SELECT a.id, b.id FROM gaps a JOIN gaps b ON a.k = b.k"
+    rewritten = unskew.plan(sql, tmp_path, "--remedy", "salt", conf=PLANNING)["sql"]
+    session = cluster.session(tmp_path)
+    assert_same(result(session, sql), result(session, rewritten), rewritten)
