@@ -111,6 +111,7 @@ def test_empty_input_names_the_newest_partition(lake):
         write(lake.folder / "logs" / f"day={day}" / "part.parquet", {"id": [1, 2]})
     plan = lake.plan("SELECT id, count(*) FROM logs WHERE day = '2025-03-11' GROUP BY id")
     assert "day=2025-03-10" in finding(plan, "empty-input")["message"]
+    assert not plan["verdict"].startswith("No skew")
 
 
 def test_not_measured(shop):

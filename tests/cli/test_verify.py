@@ -22,7 +22,7 @@ REMEDIES = {
     "split": (FULL_JOIN, "LEFT ANTI JOIN", "LEFT SEMI JOIN"),
     "grid": (
         "SELECT e.id, v.page FROM events e JOIN visits v ON e.user_id = v.user_id WHERE e.id < 200",
-        r"AND \w+\.unskew_.*",
+        r"AND \w+\.unskew_salt = \S+",
         "",
     ),
     "spread-nulls": (LEFT_JOIN.replace("user_id", "referrer_id"), r"1L, 0L\)", "0L, 1L)"),
