@@ -26,3 +26,13 @@ SELECT * FROM events e WHERE EXISTS (SELECT * FROM users u WHERE u.k = e.k AND u
 SELECT k, u.k, u.* FROM events e FULL JOIN users u USING (k)
 -- case: one preserved column twice
 SELECT u.k, u.* FROM users u LEFT JOIN events e ON e.k = u.k
+-- case: correlated scalar subquery
+SELECT e.id, (SELECT max(z) FROM clicks c WHERE c.cid = u.uid) AS high FROM events e LEFT JOIN users u ON e.k = u.k
+-- case: correlated filter
+SELECT e.id FROM events e LEFT JOIN users u ON e.k = u.k WHERE e.x > (SELECT max(z) FROM clicks c WHERE c.cid = u.uid)
+-- case: correlated exists over both sides
+SELECT e.id FROM events e LEFT JOIN users u ON e.k = u.k
+WHERE EXISTS (SELECT 1 FROM clicks c WHERE c.cid = u.uid AND c.z < e.x)
+-- case: correlated subquery in an outer query
+SELECT id, (SELECT max(z) FROM clicks c WHERE c.cid = j.uid) AS high
+FROM (SELECT e.id, u.uid FROM events e LEFT JOIN users u ON e.k = u.k) j

@@ -14,3 +14,9 @@ SELECT id, sum(x) OVER (PARTITION BY k) AS total, rank() OVER (PARTITION BY shop
 SELECT k, x, sum(count(*)) OVER (PARTITION BY k) AS n FROM events GROUP BY k, x
 -- case: alias hides a column
 SELECT id, sum(x) OVER (PARTITION BY k) AS x FROM events ORDER BY x, id LIMIT 150
+-- case: qualify a total
+SELECT id, count(*) OVER (PARTITION BY k) AS n FROM events QUALIFY n > 3
+-- case: qualify a rank
+SELECT id, rank() OVER (PARTITION BY k ORDER BY x) AS place FROM events QUALIFY place % 2 = 1
+-- case: correlated scalar subquery
+SELECT id, sum(x) OVER (PARTITION BY k) AS total, (SELECT max(z) FROM clicks c WHERE c.cid = e.id) AS high FROM events e
