@@ -49,7 +49,7 @@ def test_join_command(judge, days, remedy, how, left, right):
 
 @pytest.mark.parametrize("remedy", ["broadcast", "salt", "split", "spread-nulls"])
 def test_paths_with_no_alias(judge, days, remedy):
-    sql = f"SELECT * FROM parquet.`{days['today']}/events` LEFT JOIN parquet.`{days['today']}/users` USING (k)"
+    sql = f"SELECT * FROM parquet.`{days['today']}/events` LEFT JOIN parquet.`{days['today']}/clicks` USING (k)"
     judge.check(remedy, sql, ["today"])
 
 
