@@ -1,6 +1,7 @@
 //! Spark's hash of whole columns, with the widest vector instructions that this processor has.
 
 use super::Column;
+use super::string_hashing::hash_strings;
 use crate::spark::{DataType, hash};
 
 /// Compiles a loop once for each instruction set and picks among them at run time.
@@ -80,12 +81,6 @@ pub fn spark_hashes(columns: &[Column], types: &[DataType], rows: usize) -> Vec<
     hashes
 }
 
-fn hash_strings(offsets: &[i64], data: &[u8], hashes: &mut [i32]) {
-    for (seed, ends) in hashes.iter_mut().zip(offsets.windows(2)) {
-        *seed = hash::bytes(&data[ends[0] as usize..ends[1] as usize], *seed);
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -95,7 +90,7 @@ mod tests {
     fn vector_paths_agree_with_the_plain_hash() {
         let mut random = fastrand::Rng::with_seed(1);
         let longs: Vec<Value> = (0..999).map(|row| if row % 7 == 0 { Value::Null } else { Value::Int(random.i64(..)) }).collect();
-        let texts: Vec<Value> = (0..999).map(|row| Value::Bytes((0..random.usize(..if row < 900 { 20 } else { 300 })).map(|_| random.u8(..)).collect())).collect();
+        let texts: Vec<Value> = (0..999).map(|row| Value::Bytes((0..random.usize(..[20, 70, 300][row / 333])).map(|_| random.u8(..)).collect())).collect();
         let types = [DataType::BigInt, DataType::String];
         let columns = [Column::from_values(longs.iter().cloned(), &types[0]), Column::from_values(texts.iter().cloned(), &types[1])];
         let plain: Vec<i32> = longs.into_iter().zip(texts).map(|(long, text)| hash::murmur3_row(&[long, text], &types)).collect();

@@ -5,6 +5,7 @@ mod encoding;
 mod hashing;
 mod index;
 mod keys;
+mod string_hashing;
 
 pub use column::{Column, Rows};
 pub use hashing::{remainders, spark_hashes};

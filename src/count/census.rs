@@ -116,7 +116,7 @@ impl Census {
             self.profile.null_rows += tally.incomplete_rows;
         }
         let partitions = self.request.partitions;
-        if tallies.iter().all(|tally| tally.buckets.is_empty()) {
+        if tallies.iter().all(|tally| tally.buckets.rows.is_empty()) {
             for counter in found.iter().map(|candidate| &candidate.counter).chain([&self.null]) {
                 self.profile.partition_rows[partition(counter.hash, partitions)] += counter.rows;
             }
@@ -127,18 +127,19 @@ impl Census {
         self.hidden = vec![0.0; self.bucket_count()];
         let mut sketch = super::distinct::Sketch::default();
         for (tally, ids) in tallies.iter_mut().zip(ids) {
-            if tally.buckets.is_empty() {
+            if tally.buckets.rows.is_empty() {
                 tally.fill_buckets();
             }
+            tally.buckets.settle();
             sketch.merge(&tally.sketch);
-            tally.buckets.iter().enumerate().for_each(|(bucket, rows)| self.profile.partition_rows[bucket % partitions] += rows);
+            tally.buckets.rows.iter().enumerate().for_each(|(bucket, rows)| self.profile.partition_rows[bucket % partitions] += rows);
             for counter in tally.counters.iter().chain([&tally.null]) {
-                tally.buckets[self.bucket(counter)] -= counter.rows;
+                tally.buckets.rows[self.bucket(counter)] -= counter.rows;
             }
-            self.hidden.iter_mut().zip(&tally.buckets).for_each(|(hidden, rest)| *hidden += rest);
+            self.hidden.iter_mut().zip(&tally.buckets.rows).for_each(|(hidden, rest)| *hidden += rest);
             // This worker counted these keys in full, so its remainders hold none of their rows.
             for &id in ids {
-                found[id].high -= tally.buckets[self.bucket(&found[id].counter)];
+                found[id].high -= tally.buckets.rows[self.bucket(&found[id].counter)];
             }
         }
         found.iter_mut().for_each(|candidate| candidate.high += self.hidden[self.bucket(&candidate.counter)]);

@@ -9,6 +9,7 @@ mod distinct;
 mod profile;
 pub mod sampling;
 mod tally;
+mod tracker;
 
 pub use census::{Census, EXACT_SHARE, Request};
 pub use profile::{Count, HotKey, KeyProfile};

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use super::distinct::Sketch;
-use crate::batch::{ABSENT, Column, KeyIndex, Keys, remainders};
+use super::tracker::{Buckets, Tracker};
+use crate::batch::{Column, KeyIndex, Keys, remainders};
 
 /// Up to this many keys, a worker counts every one of them.
 pub const EXACT_KEYS: usize = 1 << 16;
@@ -11,7 +12,6 @@ pub const EXACT_KEYS: usize = 1 << 16;
 const EXACT_KEY_BYTES: usize = 16 << 20;
 /// How many of them it goes on counting after that.
 pub const TRACKED_KEYS: usize = 1024;
-const FILTER_BITS: usize = 1 << 17;
 
 /// A batch of rows to count.
 pub struct Entries<'a> {
@@ -35,8 +35,8 @@ pub struct Counter {
 pub enum Mode {
     /// Every key so far has its own counter.
     Open,
-    /// Only keys whose hash passes the filter can have one.
-    Tracking(Vec<u64>),
+    /// Only the keys that have one now keep it.
+    Tracking(Tracker),
     /// Keys in the marked buckets get counters, and the rarest lose them when there are too many.
     Searching(Arc<[bool]>),
 }
@@ -46,7 +46,7 @@ pub struct Tally {
     pub(super) mode: Mode,
     pub(super) bucket_count: usize,
     /// All rows by bucket, tracked or not. Empty unless counters were given up in the first pass.
-    pub(super) buckets: Vec<f64>,
+    pub(super) buckets: Buckets,
     pub(super) index: KeyIndex,
     pub(super) counters: Vec<Counter>,
     /// The NULL of a key with one column.
@@ -67,7 +67,7 @@ impl Entries<'_> {
     }
 
     #[inline]
-    fn key(&self, row: usize) -> (u64, Option<&[u8]>) {
+    pub(super) fn key(&self, row: usize) -> (u64, Option<&[u8]>) {
         match &self.keys.packed {
             Column::Fixed(array) => (array.values()[row] as u64, None),
             Column::Bytes(array) => (self.hashes[row] as u64, Some(array.value(row))),
@@ -75,7 +75,7 @@ impl Entries<'_> {
     }
 
     #[inline]
-    fn count(&self, row: usize, counter: &mut Counter) {
+    pub(super) fn count(&self, row: usize, counter: &mut Counter) {
         counter.rows += self.weight(row);
         if let Some(sizes) = self.sizes {
             counter.bytes += self.weight(row) * sizes[row];
@@ -91,7 +91,7 @@ impl Tally {
     pub(super) fn new(mode: Mode, bucket_count: usize, fixed: bool, keep: usize) -> Self {
         let null = Counter { hash: crate::spark::hash::SEED, ..Counter::default() };
         let (index, sketch) = Default::default();
-        Self { mode, bucket_count, buckets: Vec::new(), index, counters: Vec::new(), null, incomplete_rows: 0.0, sketch, lost: 0.0, fixed, keep, key_bytes: 0 }
+        Self { mode, bucket_count, buckets: Buckets::default(), index, counters: Vec::new(), null, incomplete_rows: 0.0, sketch, lost: 0.0, fixed, keep, key_bytes: 0 }
     }
 
     pub fn add(&mut self, entries: &Entries<'_>) {
@@ -101,8 +101,17 @@ impl Tally {
                 entries.count(row, &mut self.null);
             }
         }
-        match self.mode.clone() {
-            Mode::Tracking(filter) => self.track(entries, &filter),
+        match &mut self.mode {
+            Mode::Tracking(tracker) => {
+                tracker.count(entries, &self.index, &mut self.counters);
+                if !self.buckets.rows.is_empty() {
+                    self.buckets.add(&remainders(entries.hashes, self.bucket_count), entries.weights);
+                    match &entries.keys.incomplete {
+                        None => self.sketch.add(entries.hashes.iter().copied()),
+                        Some(nulls) => self.sketch.add(nulls.valid_indices().map(|row| entries.hashes[row])),
+                    }
+                }
+            }
             Mode::Open => {
                 self.admit(entries, 0..entries.hashes.len());
                 if self.counters.len() > EXACT_KEYS.max(self.keep) || self.key_bytes > EXACT_KEY_BYTES {
@@ -110,7 +119,7 @@ impl Tally {
                 }
             }
             Mode::Searching(suspects) => {
-                let buckets = remainders(entries.hashes, self.bucket_count);
+                let (suspects, buckets) = (suspects.clone(), remainders(entries.hashes, self.bucket_count));
                 self.admit(entries, (0..buckets.len()).filter(|row| suspects[buckets[*row] as usize]));
                 if self.counters.len() > 2 * EXACT_KEYS.max(self.keep) || self.key_bytes > 2 * EXACT_KEY_BYTES {
                     self.lost += self.keep_largest(self.counters.len() / 2);
@@ -131,39 +140,11 @@ impl Tally {
         }
     }
 
-    fn track(&mut self, entries: &Entries<'_>, filter: &[u64]) {
-        if !self.buckets.is_empty() {
-            let buckets = remainders(entries.hashes, self.bucket_count);
-            match entries.weights {
-                None => buckets.iter().for_each(|bucket| self.buckets[*bucket as usize] += 1.0),
-                Some(weights) => buckets.iter().zip(weights).for_each(|(bucket, weight)| self.buckets[*bucket as usize] += weight),
-            }
-            match &entries.keys.incomplete {
-                None => self.sketch.add(entries.hashes.iter().copied()),
-                Some(nulls) => self.sketch.add(nulls.valid_indices().map(|row| entries.hashes[row])),
-            }
-        }
-        // Whether a row is tracked is unpredictable, so the rows are first gathered without a branch.
-        let (mut passed, mut count) = (vec![0_u32; entries.hashes.len()], 0);
-        for (row, hash) in entries.hashes.iter().enumerate() {
-            let bit = *hash as usize % FILTER_BITS;
-            passed[count] = row as u32;
-            count += (filter[bit / 64] >> (bit % 64) & 1) as usize;
-        }
-        for row in passed[..count].iter().map(|row| *row as usize).filter(|row| !entries.keys.packed.is_null(*row)) {
-            let (tag, bytes) = entries.key(row);
-            match self.index.find(tag, bytes) {
-                ABSENT => {}
-                id => entries.count(row, &mut self.counters[id as usize]),
-            }
-        }
-    }
-
     /// Puts every row counted so far into its bucket.
     pub(super) fn fill_buckets(&mut self) {
-        self.buckets = vec![0.0; self.bucket_count];
+        self.buckets = Buckets::new(self.bucket_count);
         for counter in self.counters.iter().chain([&self.null]) {
-            self.buckets[crate::spark::hash::partition(counter.hash, self.bucket_count)] += counter.rows;
+            self.buckets.rows[crate::spark::hash::partition(counter.hash, self.bucket_count)] += counter.rows;
         }
         self.sketch.add(self.counters.iter().filter(|counter| counter.complete).map(|counter| counter.hash));
     }
@@ -176,18 +157,16 @@ impl Tally {
 
     /// From now on only the present keys are counted.
     pub(super) fn close(&mut self) {
-        let mut filter = vec![0_u64; FILTER_BITS / 64];
-        for bit in self.counters.iter().map(|counter| counter.hash as usize % FILTER_BITS) {
-            filter[bit / 64] |= 1 << (bit % 64);
-        }
-        self.mode = Mode::Tracking(filter);
+        self.mode = Mode::Tracking(Tracker::new(&self.index, &self.counters));
     }
 
     /// Returns the most rows that a dropped counter had.
     fn keep_largest(&mut self, kept: usize) -> f64 {
         let (index, counters) = (std::mem::replace(&mut self.index, KeyIndex::with_capacity(4 * kept.min(TRACKED_KEYS))), std::mem::take(&mut self.counters));
         let mut order: Vec<usize> = (0..counters.len()).collect();
-        order.sort_by(|a, b| counters[*b].rows.total_cmp(&counters[*a].rows));
+        if kept < order.len() {
+            order.select_nth_unstable_by(kept, |a, b| counters[*b].rows.total_cmp(&counters[*a].rows));
+        }
         self.key_bytes = 0;
         for &id in order.iter().take(kept) {
             self.adopt(index.key(id as u32).unwrap_or_default(), counters[id]);

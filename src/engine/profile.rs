@@ -118,6 +118,6 @@ impl Widening {
         profile.top.sort_by(|a, b| b.rows.value.total_cmp(&a.rows.value));
         let complete = profile.rows - profile.null_rows;
         let distinct = Count::between(profile.distinct.low.min(complete / weight), profile.distinct.value, profile.distinct.high);
-        KeyProfile { distinct: widened_distinct(distinct, complete / weight, profile.rows), unlisted_at_most: self.count(Count::exact(profile.unlisted_at_most)).high, ..profile }
+        KeyProfile { distinct: widened_distinct(distinct, complete / weight, (profile.rows - known_nulls.unwrap_or(0.0)).max(complete)), unlisted_at_most: self.count(Count::exact(profile.unlisted_at_most)).high, ..profile }
     }
 }

@@ -38,6 +38,8 @@ pub struct Profile {
     pub notes: Vec<String>,
     #[serde(skip)]
     pub surveyed: bool,
+    #[serde(skip)]
+    pub filtered: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -124,5 +126,5 @@ pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> R
     let sample = counted.design.map(|design| SampleReport { rows_read: design.rows_read(), confidence: CONFIDENCE, missed_share: design.bounds(Count::default()).high / design.total as f64 });
     let extract = (counted.scale > 1.0).then(|| format!("The files are taken as a uniform extract of a table {} times as large.", crate::units::times(counted.scale)));
     let notes = table.notes.iter().cloned().chain(extract).collect();
-    Ok(Profile { format_version: FORMAT_VERSION, table: request.location.into(), files: table.files.len(), rows: counted.rows, keys: reports, sample, notes, surveyed })
+    Ok(Profile { format_version: FORMAT_VERSION, table: request.location.into(), files: table.files.len(), rows: counted.rows, keys: reports, sample, notes, surveyed, filtered: filter.is_some() })
 }

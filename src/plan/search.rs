@@ -249,7 +249,14 @@ impl Search<'_> {
         let (now, dangers_now) = (current.simulation.time, self.danger_count(current));
         let enough = (MIN_STAGE_SAVING * region(current, operation).map_or(0.0, |region| region.stage_time)).max(MIN_TOTAL_SAVING * now).max(5.0 * task_overhead(site.settings));
         let (mut best, mut tried, mut rejected): (Option<(Trial, usize)>, Vec<(&str, f64)>, _) = (None, Vec::new(), Vec::new());
-        for remedy in remedies {
+        let waiting = region(current, operation).map_or(f64::MAX, |region| region.stage_time - region.even_time);
+        for remedy in remedies.into_iter().filter(|remedy| forced || (remedy.is_relevant)(&site)) {
+            // These only even out the tasks, at the price of copies or a second scan.
+            let is_even = best.as_ref().is_some_and(|(best, _)| now - best.draft.simulation.time > 0.97 * waiting && !is_costly(best.remedy));
+            if is_even && is_costly(remedy) {
+                rejected.push(Rejection { remedy: remedy.name, reason: "a smaller change already evens out the tasks".into() });
+                continue;
+            }
             let needs_heat = forced && matches!(remedy.target, Target::ShuffledJoin | Target::Window | Target::Aggregate) && site.heavy.is_empty();
             let proposals = if needs_heat { Err("no key has over twice an even task's rows".into()) } else { (remedy.propose)(&site) };
             let mut outcome = proposals.as_ref().map(|_| f64::MAX).map_err(Clone::clone);
@@ -303,6 +310,10 @@ impl Search<'_> {
         }
         Ok(Ok(Trial { draft: Draft::measured(source, overrides, script, self.engine)?, edited, remedy, summary: proposal.summary }))
     }
+}
+
+fn is_costly(remedy: &Remedy) -> bool {
+    matches!(remedy.name, "salt" | "grid" | "split")
 }
 
 fn why_not(speedup: f64, winner: Option<f64>) -> String {

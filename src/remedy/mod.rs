@@ -54,27 +54,35 @@ pub enum Target {
 pub struct Remedy {
     pub name: &'static str,
     pub target: Target,
+    /// Whether a reader could expect it here. Elsewhere it is not even listed as rejected.
+    pub is_relevant: fn(&Site<'_>) -> bool,
     pub propose: fn(&Site<'_>) -> Proposals,
 }
 
 const fn remedy(name: &'static str, target: Target, propose: fn(&Site<'_>) -> Proposals) -> Remedy {
-    Remedy { name, target, propose }
+    Remedy { name, target, is_relevant: |_| true, propose }
+}
+
+impl Remedy {
+    const fn only(self, is_relevant: fn(&Site<'_>) -> bool) -> Self {
+        Self { is_relevant, ..self }
+    }
 }
 
 /// From the smallest change to the largest. Where gains are close, the earlier one wins.
 pub static REMEDIES: [Remedy; 15] = [
     remedy("stop-broadcast", Target::OversizedBroadcast, stop_broadcast::propose),
     remedy("safe-salt", Target::RandomKey, safe_salt::propose),
-    remedy("aqe-settings", Target::ShuffledJoin, aqe_settings::propose),
+    remedy("aqe-settings", Target::ShuffledJoin, aqe_settings::propose).only(|site| site.obstacle.is_some()),
     remedy("partitions", Target::AnyShuffle, partitions::propose),
     remedy("broadcast", Target::ShuffledJoin, broadcast::propose),
     remedy("rebalance", Target::Write, rebalance::propose),
-    remedy("deduplicate", Target::ShuffledJoin, deduplicate::propose),
+    remedy("deduplicate", Target::ShuffledJoin, deduplicate::propose).only(|site| site.node.as_join().is_some_and(|join| join.kind.only_filters())),
     remedy("spread-nulls", Target::ShuffledJoin, spread_nulls::propose),
-    remedy("pre-aggregate", Target::ShuffledJoin, pre_aggregate::propose),
+    remedy("pre-aggregate", Target::ShuffledJoin, pre_aggregate::propose).only(|site| writing::keys::WrittenKeys::of(site).is_ok_and(|keys| keys.block.grouped)),
     remedy("two-stage", Target::Aggregate, two_stage::propose),
     remedy("salt", Target::ShuffledJoin, salt::propose),
-    remedy("grid", Target::ShuffledJoin, grid::propose),
+    remedy("grid", Target::ShuffledJoin, grid::propose).only(|site| site.heavy.iter().any(|key| key.rows[0].min(key.rows[1]) > 1.0)),
     remedy("split", Target::ShuffledJoin, split::propose),
     remedy("join-back", Target::Window, join_back::propose),
     remedy("range-offsets", Target::Window, range_offsets::propose),

@@ -6,7 +6,8 @@ use super::writing::render;
 use super::{Proposal, Proposals, Site, require};
 use crate::query::Operator;
 use crate::spark::settings::AQE;
-use crate::syntax::Edit;
+use crate::syntax::edit::comments;
+use crate::syntax::{Edit, Span};
 use crate::syntax::literal::identifier;
 
 pub fn propose(site: &Site<'_>) -> Proposals {
@@ -25,8 +26,15 @@ pub fn propose(site: &Site<'_>) -> Proposals {
         Some(old) => Edit::replace(old.span, format!("REBALANCE{columns}")),
         None => site.hint(block, &render(include_str!("../../sql/rebalance.sql"), "", &[("columns", &columns)])),
     };
-    let edits = [hint].into_iter().chain(block.distribute_by.map(|clause| Edit::replace(clause, crate::syntax::edit::comments(site.source, clause))));
+    let edits = [hint].into_iter().chain(block.distribute_by.map(|clause| removal(site, clause)));
     Ok(vec![Proposal::editing(edits.collect(), "let AQE cut the rows into write tasks of even size")])
+}
+
+/// Removes a clause and the spaces before it, keeping its comments.
+fn removal(site: &Site<'_>, clause: Span) -> Edit {
+    let notes = comments(site.source, clause);
+    let start = if notes.is_empty() { site.source.filled[..clause.start].trim_end_matches(' ').len() } else { clause.start };
+    Edit::replace(Span::new(start, clause.end), notes)
 }
 
 fn source_of(site: &Site<'_>, column: &crate::query::Col) -> Vec<crate::query::Col> {

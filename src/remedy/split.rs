@@ -8,8 +8,9 @@ use super::writing::keys::{WrittenKeys, bracketed, is_any_key};
 use super::writing::relocation::Relocation;
 use super::writing::{KEPT, render, wrapped};
 use super::{Declined, Proposal, Proposals, Site, require};
-use crate::query::outline::{Condition, Named, WrittenJoin};
+use crate::query::outline::{Block, Condition, Named, WrittenJoin};
 use crate::query::{Col, Operator};
+use crate::spark::types::same_name;
 use crate::spark::{DataType, JoinKind, Side};
 use crate::syntax::edit::comments;
 use crate::syntax::{Edit, Span};
@@ -39,6 +40,7 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     let larger = site.heavy[0].larger_side();
     let (hot, small) = (keys.hot(site, |key| key.larger_side() == larger)?, keys.as_written(larger.other())?.1);
     require(clause.kind.may_copy(small) || !has_fallible_filter_above(site), "a later condition could raise an error for rows that this join drops")?;
+    require(clause.kind.may_copy(small) || !repeats_a_column(keys.block, clause), "its SELECT has one column twice under one name, on which Spark's optimiser fails")?;
 
     let merged = clause.merged.iter().map(|(column, _)| Named { qualifier: Vec::new(), name: column.name.clone(), column: column.clone(), hidden: false });
     let names: Vec<Named> = merged.filter(|_| clause.kind == JoinKind::Full).chain(clause.scopes.concat()).collect();
@@ -55,7 +57,8 @@ pub fn propose(site: &Site<'_>) -> Proposals {
         operands.map(text).collect()
     };
     let constants: Vec<_> = hot.iter().map(|(_, constants)| constants.clone()).collect();
-    let tests = [is_any_key(&key_texts(Side::Left)?, &constants), is_any_key(&key_texts(Side::Right)?, &constants)];
+    let test = |side| key_texts(side).map(|texts| is_any_key(&texts, &constants, &site.key_types()));
+    let tests = [test(Side::Left)?, test(Side::Right)?];
     let (condition, after) = match clause.condition {
         Condition::On(span) => (relocation.rewritten(span, alias_of)?, Span::new(clause.sides[1].end, span.start)),
         _ => (clause.merged.iter().map(|(_, [a, b])| format!("{} = {}", column(a), column(b))).collect::<Vec<_>>().join(" AND "), Span::new(clause.sides[1].end, clause.span.end)),
@@ -67,6 +70,12 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     let notes = comments(site.source, Span::new(clause.sides[0].end, clause.sides[1].start)) + &comments(site.source, after);
     let edits = splitter.edits(site, keys.block, notes + &splitter.branches(small)?.join("\nUNION ALL\n"))?;
     Ok(vec![Proposal::editing(edits, format!("join {} in a branch of their own, against a broadcast of their partners", plural(hot.len(), "hot key")))])
+}
+
+fn repeats_a_column(block: &Block, clause: &WrittenJoin) -> bool {
+    let is_merged = |column: &Col| clause.merged.iter().any(|(merged, parts)| merged == column || parts.contains(column));
+    let is_twin = |a: &Named, b: &Named| same_name(&a.name, &b.name) && (a.column == b.column || (is_merged(&a.column) && is_merged(&b.column)));
+    block.results.iter().enumerate().any(|(at, result)| block.results[..at].iter().any(|earlier| is_twin(earlier, result)))
 }
 
 /// Spark pushes such a condition into the inner join of the hot branch, and from there beneath it.
@@ -135,7 +144,7 @@ impl Splitter<'_> {
         Ok(branches)
     }
 
-    fn edits(&self, site: &Site<'_>, block: &crate::query::outline::Block, branches: String) -> Result<Vec<Edit>, Declined> {
+    fn edits(&self, site: &Site<'_>, block: &Block, branches: String) -> Result<Vec<Edit>, Declined> {
         let (clause, alias) = (self.clause, site.fresh("joined"));
         // A hint reaches no further than its own SELECT, so those for a side's own joins move with it.
         let select_list = |side: Side| -> Result<String, Declined> {

@@ -31,7 +31,7 @@ pub fn volume(shuffle: &Shuffle) -> String {
     let input = shuffle.rows.map(|rows| format!("It reads {} rows ({}) in {}.", count(rows), bytes(shuffle.partition_bytes.iter().sum()), plural(shuffle.partition_rows.len(), "partition")));
     let broadcast = shuffle.broadcast.then(|| "Spark broadcasts one side, so nothing is shuffled.".to_string());
     let output = shuffle.output_rows.map(|rows| format!("It puts out {} rows.", count(rows)));
-    let doubt = shuffle.reason.as_ref().map(|reason| format!("The loads are {}: {reason}.", if shuffle.accuracy == Some(Accuracy::UpperBound) { "upper bounds" } else { "estimates" }));
+    let doubt = shuffle.reason.as_ref().map(|reason| format!("This is {}: {reason}.", if shuffle.accuracy == Some(Accuracy::UpperBound) { "an upper bound" } else { "an estimate" }));
     [input, broadcast, output, shuffle.key_origin.clone(), doubt].into_iter().flatten().collect::<Vec<_>>().join(" ")
 }
 

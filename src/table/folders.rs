@@ -4,8 +4,9 @@ use percent_encoding::percent_decode_str;
 
 use super::listing::Listed;
 use crate::error::{Error, Result};
+use crate::spark::coercion::wider_type;
 use crate::spark::types::same_name;
-use crate::spark::{DataType, Field, Settings, Value, cast};
+use crate::spark::{DataType, Field, Settings, Value, cast, datetime, decimal};
 
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 
@@ -27,20 +28,31 @@ pub fn columns(files: &[Listed]) -> Result<(Vec<Field>, Vec<Vec<Value>>)> {
     Ok((fields, values))
 }
 
-/// The first type that reads every value.
+/// Spark finds a type for each value, and then one that holds them all; failing that, they are text.
 fn infer(texts: Vec<Value>) -> (DataType, Vec<Value>) {
-    let rules = Settings::default().rules();
-    let has_shape = |text: &str, data_type: &DataType| match data_type {
-        DataType::Date => text.len() == 10,
-        DataType::Timestamp => text.len() >= 19 && text.as_bytes()[10] == b' ',
-        DataType::Decimal(..) => !text.contains('.'),
-        _ => text == text.trim() && !text.to_lowercase().ends_with(['f', 'n']),
+    let rules = Settings::default().rules().with_ansi(false);
+    let widen = |widest: DataType, next: DataType| match (&widest, &next) {
+        (DataType::Double, DataType::BigInt | DataType::Decimal(..)) | (DataType::BigInt | DataType::Decimal(..), DataType::Double) => DataType::String,
+        _ => wider_type(&widest, &next, rules).unwrap_or(DataType::String),
     };
-    let read_as = |data_type: DataType| {
-        let read = |text: &Value| cast::cast(text, &DataType::String, &data_type, rules).ok().filter(|_| text.is_null() || has_shape(&text.str(), &data_type));
-        texts.iter().map(read).collect::<Option<Vec<_>>>().map(|values| (data_type, values))
-    };
-    let candidates = [DataType::Int, DataType::BigInt, DataType::Decimal(38, 0), DataType::Double, DataType::Date, DataType::Timestamp];
-    let inferred = candidates.into_iter().find_map(read_as).filter(|_| !texts.iter().all(Value::is_null));
-    inferred.unwrap_or((DataType::String, texts))
+    let widest = texts.iter().filter(|text| !text.is_null()).map(own_type).reduce(widen).unwrap_or(DataType::String);
+    let read = |text: &Value| cast::cast(text, &DataType::String, &widest, rules).unwrap_or_default();
+    let values = texts.iter().map(read).collect();
+    (widest, values)
+}
+
+fn own_type(value: &Value) -> DataType {
+    let text = value.str();
+    let whole = decimal::parse(&text, 0).filter(|_| !text.contains(['.', '-']) || text.strip_prefix('-').is_some_and(|rest| !rest.contains(['.', '-'])));
+    let digits = whole.map(|number| number.unsigned_abs().to_string().len() as u8).filter(|digits| *digits <= decimal::MAX_PRECISION);
+    let is_double = text.parse::<f64>().is_ok() && (text.contains(|c: char| c.is_ascii_digit()) || matches!(&*text, "NaN" | "Infinity" | "-Infinity"));
+    match digits {
+        _ if text.parse::<i32>().is_ok() => DataType::Int,
+        _ if text.parse::<i64>().is_ok() => DataType::BigInt,
+        Some(digits) => DataType::Decimal(digits, 0),
+        _ if is_double => DataType::Double,
+        _ if text.len() == 10 && datetime::parse_date(&text).is_some() && !text.contains(' ') => DataType::Date,
+        _ if text.len() >= 19 && text.as_bytes()[10] == b' ' && datetime::parse_timestamp(&text).is_some() => DataType::Timestamp,
+        _ => DataType::String,
+    }
 }

@@ -55,19 +55,24 @@ fn julian_micros(stamp: [u8; 12]) -> i64 {
 
 fn byte_arrays(data: &mut &[u8], count: usize) -> Option<Column> {
     const STRIDE: usize = 32;
-    let (mut rest, mut content, mut ends) = (*data, Vec::with_capacity(data.len().min(count.saturating_mul(64)) + STRIDE), Vec::with_capacity(count.min(data.len()) + 1));
-    ends.push(0);
-    for _ in 0..count {
+    let (mut rest, mut filled) = (*data, 0);
+    let (mut content, mut ends) = (vec![0; rest.len().min(count.checked_mul(24)?) + STRIDE], vec![0; (count <= rest.len() / 4).then_some(count + 1)?]);
+    for end in &mut ends[1..] {
         let (length, after) = rest.split_first_chunk()?;
-        let (length, start) = (u32::from_le_bytes(*length) as usize, content.len());
-        // Copying a fixed stride and cutting back is much quicker than copying a varying length.
-        match after.first_chunk::<STRIDE>() {
-            Some(stride) if length <= STRIDE => content.extend_from_slice(stride),
-            _ => content.extend_from_slice(after.get(..length)?),
+        let length = u32::from_le_bytes(*length) as usize;
+        rest = after.get(length..)?;
+        match (after.first_chunk::<STRIDE>(), content[filled..].first_chunk_mut::<STRIDE>()) {
+            // Copying a fixed stride, which the next value overwrites, is much quicker than copying a varying length.
+            (Some(stride), Some(room)) if length <= STRIDE => *room = *stride,
+            _ => {
+                if content.len() < filled + length + STRIDE {
+                    content.resize(2 * (filled + length + STRIDE), 0);
+                }
+                content[filled..filled + length].copy_from_slice(&after[..length]);
+            }
         }
-        content.truncate(start + length);
-        ends.push(content.len() as i64);
-        rest = &after[length..];
+        filled += length;
+        *end = filled as i64;
     }
     *data = rest;
     Some(Column::Bytes(LargeBinaryArray::new(OffsetBuffer::new(ends.into()), content.into(), None)))

@@ -17,7 +17,7 @@ pub fn tables(node: &Node) -> Vec<String> {
 
 pub fn side_name(node: &Node) -> String {
     match &tables(node)[..] {
-        [] => "inline rows".into(),
+        [] => "rows from no file".into(),
         [only] => only.clone(),
         [first, second] => format!("({first}, {second})"),
         [first, rest @ ..] => format!("({first} and {} more)", rest.len()),

@@ -7,13 +7,13 @@ use crate::error::Result;
 use crate::plan::draft::Draft;
 use crate::plan::heat::{Heat, widened};
 use crate::plan::keys::Mask;
-use crate::plan::operations::{Kind, Operation};
+use crate::plan::operations::{Kind, Operation, feeds};
 use crate::plan::report::{Aqe, HotKey, Shuffle, Tasks};
 use crate::plan::search::{Advice, region};
 use crate::plan::simulate::Region;
 use crate::query::certainty::{Accuracy, Certainty};
 use crate::query::tree::Distribution;
-use crate::query::{Gap, Node};
+use crate::query::{Gap, Node, Operator};
 use crate::spark::memory::{sort_bytes, task_share};
 use crate::spark::{Settings, Side, aqe, width};
 
@@ -37,7 +37,12 @@ fn certainty(feed: &Node, engine: &Engine) -> Certainty {
             estimate(!matches!(exchange.distribution, Distribution::Hash | Distribution::Broadcast), "a placement that Spark chooses at run time");
             certainty.select_by(&exchange.keys, Accuracy::Estimate);
         }
-        None => drop(estimate(feed.as_join().is_none(), "how Spark divides the rows among tasks")),
+        // A write's tasks are those of the shuffle before it, or else of the scan.
+        None if feed.as_join().is_none() => match feeds(feed)[..] {
+            [shuffle] if shuffle.signature == feed.inputs[0].signature => return self::certainty(shuffle, engine),
+            _ => drop(estimate(true, "how Spark divides the rows among tasks")),
+        },
+        None => {}
     }
     if feed.as_exchange().is_some_and(|exchange| exchange.may_be_pruned) {
         certainty.lower(Accuracy::UpperBound, Gap::new("a runtime filter that may remove rows", feed.span));
@@ -55,10 +60,21 @@ fn tasks(region: &Region, kind: Kind, settings: &Settings) -> Option<Tasks> {
 fn most_rows(node: &Node, engine: &Engine) -> f64 {
     let inputs = node.inputs.iter().map(|input| most_rows(input, engine));
     match &node.op {
-        crate::query::Operator::Scan(scan) => scan.table.rows * engine.scale_of(&scan.table),
-        crate::query::Operator::Join(join) if join.kind.only_filters() => most_rows(&node.inputs[0], engine),
-        crate::query::Operator::Join(_) => inputs.map(|rows| rows + 1.0).product(),
-        crate::query::Operator::Generate(_) | crate::query::Operator::Expand { .. } => 1e30,
+        Operator::Scan(scan) => scan.table.rows * engine.scale_of(&scan.table),
+        Operator::Join(join) if join.kind.only_filters() => most_rows(&node.inputs[0], engine),
+        Operator::Join(join) => {
+            let rows: Vec<f64> = inputs.collect();
+            // A side that was counted exactly limits how many partners a row of the other can have.
+            let most_partners = |side: Side| {
+                let input = &node.inputs[side.index()];
+                let loads = engine.loads(input).filter(|_| input.as_exchange().is_some_and(|exchange| !exchange.keys.is_empty()) && certainty(input, engine).accuracy <= Accuracy::UpperBound)?;
+                let can_match = |key: &&crate::count::HotKey| join.keys.iter().any(|pair| pair.null_safe) || !key.values.iter().any(crate::spark::Value::is_null);
+                Some(loads.keys.top.iter().filter(can_match).map(|key| key.rows.high).fold(loads.keys.unlisted_at_most.max(1.0), f64::max))
+            };
+            let bound = |side: Side| rows[side.other().index()] * most_partners(side).unwrap_or(rows[side.index()].max(1.0)) + rows[side.index()] * f64::from(join.kind.keeps_unmatched(side));
+            bound(Side::Left).min(bound(Side::Right))
+        }
+        Operator::Generate(_) | Operator::Expand { .. } => 1e30,
         _ if node.inputs.is_empty() => 1e30,
         _ => inputs.sum(),
     }

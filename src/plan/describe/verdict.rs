@@ -35,6 +35,7 @@ pub fn of(plan: &Plan) -> String {
     let diagnosis = match (fatal, worst.and_then(imbalance)) {
         (Some(finding), _) => finding.message.split_inclusive(". ").next().unwrap_or_default().trim().to_string(),
         (None, Some(imbalance)) => format!("{imbalance}."),
+        (None, None) if plan.rewritten || !plan.settings.is_empty() => "No task is overloaded as the query stands.".into(),
         (None, None) if plan.shuffles.is_empty() => "This query shuffles nothing.".into(),
         (None, None) if unmeasured == plan.shuffles.len() => "Nothing could be measured.".into(),
         (None, None) if unmeasured > 0 => "No skew in what could be measured.".into(),
@@ -48,7 +49,7 @@ pub fn of(plan: &Plan) -> String {
     };
     let advice = match worst.and_then(|shuffle| shuffle.aqe.as_ref()).map(|aqe| aqe.action) {
         _ if !change.is_empty() && plan.predicted_speedup >= 1.1 => format!(" {change} should make the job about {} times as fast.", times(plan.predicted_speedup)),
-        _ if !change.is_empty() && plan.findings.iter().any(|finding| finding.fixed) => format!(" {change} removes the danger."),
+        _ if let Some(fixed) = plan.findings.iter().find(|finding| finding.fixed) => format!(" {change} removes the finding {}.", fixed.name),
         _ if !change.is_empty() => format!(" {change} is not expected to make the job faster."),
         _ if plan.findings.iter().any(|finding| finding.severity == Severity::Error) => " No safe rewrite removes this; see the findings.".into(),
         Some("split" | "broadcast") => " Spark's adaptive execution (AQE) will cope with that: leave the query as it is.".into(),

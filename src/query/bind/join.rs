@@ -51,7 +51,7 @@ impl Binder<'_> {
         // Spark puts a projection over a USING join, which keeps it out of join reordering.
         let mut plan = Node::new(Operator::Join(Join { hints, ..Join::new(join.kind, condition) }), inputs, join.keyword).in_block(Some(block).filter(|_| keys.is_empty()));
         let repeatable = plan.is_repeatable();
-        let (mut front, mut merged) = (Vec::new(), Vec::new());
+        let (mut front, mut hidden, mut merged) = (Vec::new(), Vec::new(), Vec::new());
         for (key, (a, b)) in keys.iter().zip(pairs) {
             let position = |side: &[Named], column| side.iter().position(|named| named.column == column && !named.hidden && crate::spark::types::same_name(&named.name, &key.text));
             let (Some(first), Some(second)) = (position(&scopes[0], a.clone()), position(&scopes[1], b.clone())) else { continue };
@@ -60,16 +60,19 @@ impl Binder<'_> {
                 JoinKind::Full => Named::bare(&scopes[0][first].name, plan.materialize(&self.typing(key.span).coalesce(vec![Expr::from(&a), Expr::from(&b)]), &key.text)),
                 _ => scopes[0][first].clone(),
             };
-            scope.names[first].hidden = true;
-            scope.names[scopes[0].len() + second].hidden = true;
+            hidden.extend([first, scopes[0].len() + second]);
             merged.push((named.column.clone(), [a, b]));
             front.push(named);
         }
         if join.kind.only_filters() {
             scope.names.truncate(scopes[0].len());
         }
-        scope.names.retain(|named| !(named.hidden && front.iter().any(|shown| shown.column == named.column && shown.name == named.name)));
-        scope.names.splice(0..0, front);
+        // The keys come first, in the order of USING, for `t.*` as well as for `*`.
+        let is_shown = |named: &&Named| front.iter().any(|shown| shown.column == named.column && shown.name == named.name);
+        let keys = hidden.iter().filter_map(|at| scope.names.get(*at)).filter(|named| !is_shown(named)).map(|named| Named { hidden: true, ..named.clone() });
+        let others = scope.names.iter().enumerate().filter(|(at, _)| !hidden.contains(at)).map(|(_, named)| named.clone());
+        scope.names = keys.chain(front.iter().cloned()).chain(others).collect();
+        scope.names.sort_by_key(|named| !named.hidden);
         let sides = [join.sides[0].span(), join.sides[1].span()];
         self.outline.blocks[block].joins.push(WrittenJoin { kind: join.kind, sides, span: join.span, condition: written, scopes, merged, repeatable });
         Ok(Bound { plan, scope })

@@ -100,7 +100,7 @@ impl Binder<'_> {
             bound.plan = bound.plan.then(Operator::Unknown(Gap::new(modifier, factor.span), Vec::new()), factor.span);
         }
         let mut bound = self.aliased(bound, factor.alias.as_ref())?;
-        let table_name = if let FactorKind::Table(path) = &factor.kind { path.last() } else { None };
+        let table_name = if let FactorKind::Table(path) = &factor.kind { path.last().filter(|_| !super::tables::is_path_table(path)) } else { None };
         let name = factor.alias.as_ref().map(|alias| &alias.name).or(table_name).map(|name| name.text.clone());
         bound.plan = self.hinted(bound.plan, name.as_deref(), block);
         let written = outline::Factor { span: factor.span, name, columns: bound.scope.names.clone(), repeatable: bound.plan.is_repeatable() };

@@ -55,6 +55,11 @@ pub enum Content {
     Written(Arc<Node>, Vec<Col>),
 }
 
+/// ``parquet.`path` ``, which has no name that a column or a hint could use.
+pub fn is_path_table(path: &[Name]) -> bool {
+    matches!(path, [format, _] if same_name(&format.text, "parquet") || same_name(&format.text, "delta"))
+}
+
 impl Table {
     pub fn of_files(info: Arc<TableInfo>) -> Self {
         let partitioned_by = info.columns[info.columns.len() - info.partition_columns..].iter().map(|field| field.name.clone()).collect();
@@ -100,7 +105,7 @@ impl Binder<'_> {
     pub(super) fn files_named(&self, path: &[Name]) -> Result<Option<Arc<TableInfo>>> {
         let mut name: Vec<String> = path.iter().map(|part| part.text.clone()).collect();
         match (&name[..], &self.tables.database) {
-            ([format, location], _) if same_name(format, "parquet") || same_name(format, "delta") => return self.catalog.table_at(location).map(Some),
+            ([_, location], _) if is_path_table(path) => return self.catalog.table_at(location).map(Some),
             ([_], Some(database)) => name.insert(0, database.clone()),
             _ => {}
         }
@@ -110,6 +115,7 @@ impl Binder<'_> {
     pub(super) fn table(&mut self, path: &[Name]) -> Result<Bound> {
         let span = path_span(path);
         let qualifier: Vec<String> = self.tables.database.iter().filter(|_| path.len() == 1).cloned().chain(path.iter().map(|part| part.text.clone())).collect();
+        let qualifier = if is_path_table(path) { Vec::new() } else { qualifier };
         let cte = std::iter::successors(self.ctes.clone(), |link| link.earlier.clone()).find(|link| path.len() == 1 && same_name(&link.cte.name.text, &path[0].text));
         let (query, columns, ctes) = match (cte, path) {
             (Some(link), _) if link.cte.recursive && self.source.text(link.cte.query.span).to_lowercase().contains(&path[0].text.to_lowercase()) => {
@@ -134,6 +140,9 @@ impl Binder<'_> {
 
     fn missing_table(&self, path: &[Name]) -> crate::error::Error {
         let name = dotted(path);
+        if matches!(path, [format, _] if ["csv", "json", "orc", "avro", "text"].iter().any(|known| same_name(known, &format.text))) {
+            return self.error(path_span(path), "only Parquet files can be read; write this table, or an extract of it, as Parquet");
+        }
         let ctes = std::iter::successors(self.ctes.clone(), |link| link.earlier.clone()).map(|link| link.cte.name.text.clone());
         let known: Vec<String> = self.catalog.table_names().into_iter().chain(self.tables.entries.keys().cloned()).chain(ctes).collect();
         let guess = nearest(&path[path.len() - 1].text, known.iter().map(String::as_str)).map(|best| format!("did you mean `{best}`? If not, ")).unwrap_or_default();

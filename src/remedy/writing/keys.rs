@@ -148,9 +148,11 @@ pub fn is_key(texts: &[String], constants: &[Option<String>]) -> String {
 }
 
 /// True for rows with one of these keys; false or NULL for the rest.
-pub fn is_any_key(texts: &[String], keys: &[Vec<Option<String>>]) -> String {
+pub fn is_any_key(texts: &[String], keys: &[Vec<Option<String>>], types: &[DataType]) -> String {
     let (listed, others): (Vec<_>, Vec<_>) = keys.iter().partition(|key| matches!(key[..], [Some(_)]));
     let listed: Vec<String> = listed.into_iter().flatten().flatten().cloned().collect();
     let in_list = (!listed.is_empty()).then(|| format!("{} IN ({})", texts[0], wrapped(&listed, ", ")));
-    wrapped(&in_list.into_iter().chain(others.into_iter().map(|key| is_key(texts, key))).collect::<Vec<_>>(), " OR ")
+    let test = wrapped(&in_list.into_iter().chain(others.into_iter().map(|key| is_key(texts, key))).collect::<Vec<_>>(), " OR ");
+    // Spark hands a plain test to Parquet, whose filters lose NaN and -0.0. It keeps this form to itself.
+    if types.iter().any(|data_type| data_type.contains(&DataType::is_float)) { format!("({test}) IS TRUE") } else { test }
 }

@@ -71,7 +71,7 @@ pub fn aggregate_first(site: &Site<'_>, number: usize, factor: &Factor, salt: Op
     require_editable(block)?;
     let aggregation = site.plan.find(&mut |node| (node.block == Some(number) && matches!(node.op, Operator::Aggregate { .. }) && block.grouped).then_some(node));
     require(aggregation.ok_or("its SELECT does not aggregate")?.is_repeatable(), "its SELECT depends on something that may differ from row to row, such as a UDF")?;
-    require(block.stars.is_empty() && !site.source.text(factor.span).contains(super::PREFIX), "its SELECT has a *, or is already the result of a rewrite")?;
+    require(block.stars.is_empty() && !site.source.text(block.select.span).contains("unskew_part"), "its SELECT has a *, or is already the result of a rewrite")?;
     let unknown_aggregate = |node: &crate::query::Node| matches!(&node.op, Operator::Aggregate { calls, .. } if calls.iter().any(|call| call.function == Aggregate::Holistic));
     let has_own_aggregate = aggregation.is_some_and(unknown_aggregate) || block.results.iter().any(|named| named.column.gap.is_some());
     require(!has_own_aggregate, "its SELECT uses a function that may count rows in a way we do not know")?;

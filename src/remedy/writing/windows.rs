@@ -77,7 +77,7 @@ impl<'a> WindowRewrite<'a> {
         let numbered = |form: fn(&str, usize) -> String, separator| self.keys.iter().enumerate().map(|(at, key)| form(key, at + 1)).collect::<Vec<_>>().join(separator);
         // A window with no PARTITION BY has one key, the same for all rows.
         let or = |text: String, otherwise: &str| if self.keys.is_empty() { otherwise.into() } else { text };
-        let hot = if self.keys.is_empty() { "true".into() } else { is_any_key(&self.keys, &self.hot.iter().map(|(.., constants)| constants.clone()).collect::<Vec<_>>()) };
+        let hot = if self.keys.is_empty() { "true".into() } else { is_any_key(&self.keys, &self.hot.iter().map(|(.., constants)| constants.clone()).collect::<Vec<_>>(), &site.key_types()) };
         let named_keys = or(numbered(|key, n| format!("{key} AS {PREFIX}key{n}"), ", "), "true AS unskew_key");
         let (same_key, keys) = (or(numbered(|key, n| format!("{key} <=> t.{PREFIX}key{n}"), " AND "), "true"), self.key_list());
         let common = [("rows", &rows), ("alias", &alias), ("source_columns", &columns), ("hot", &hot), ("named_keys", &named_keys), ("same_key", &same_key), ("keys", &keys)];

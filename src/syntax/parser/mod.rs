@@ -119,7 +119,7 @@ impl<'a> Parser<'a> {
             _ => format!("`{}`", self.source.text(token.span).trim_matches('`')),
         };
         let span = if token.kind == Kind::End { Span::at(self.since(0).end) } else { token.span };
-        self.source.error(span, format!("expected {what} but found {found}; correct the SQL there"))
+        self.source.error(span, format!("expected {what} but found {found}; correct it, or see docs/sql.md for syntax that unskew does not read"))
     }
 
     fn start(&self) -> usize {
