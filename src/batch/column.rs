@@ -41,7 +41,8 @@ impl Rows {
 
 impl Column {
     pub fn is_fixed_type(data_type: &DataType) -> bool {
-        !width::is_variable(data_type) && !matches!(data_type, DataType::Decimal(precision, _) if *precision > decimal::COMPACT_PRECISION)
+        !width::is_variable(data_type)
+            && !matches!(data_type, DataType::Decimal(precision, _) if *precision > decimal::COMPACT_PRECISION)
     }
 
     pub fn integers(values: Vec<i64>, nulls: Option<NullBuffer>) -> Self {
@@ -63,13 +64,17 @@ impl Column {
 
     pub fn constant(value: &Value, data_type: &DataType, rows: usize) -> Self {
         match (Self::is_fixed_type(data_type), encoding::to_word(value)) {
-            (true, word) => Self::Fixed(word.map_or_else(|| Int64Array::new_null(rows), |word| Int64Array::from_value(word, rows))),
+            (true, word) => {
+                Self::Fixed(word.map_or_else(|| Int64Array::new_null(rows), |word| Int64Array::from_value(word, rows)))
+            }
             (false, _) => Self::Bytes(std::iter::repeat_n(encoding::to_bytes(value, &mut Vec::new()), rows).collect()),
         }
     }
 
     pub fn from_array(array: &ArrayRef) -> Self {
-        array.as_binary_opt().map_or_else(|| Self::Fixed(array.as_primitive().clone()), |bytes| Self::Bytes(bytes.clone()))
+        array
+            .as_binary_opt()
+            .map_or_else(|| Self::Fixed(array.as_primitive().clone()), |bytes| Self::Bytes(bytes.clone()))
     }
 
     pub fn to_array(&self) -> ArrayRef {
@@ -169,13 +174,18 @@ impl Column {
 
     /// Joins one or more columns of the same form.
     pub fn concat<'a>(parts: impl Iterator<Item = &'a Column>) -> Self {
-        Self::from_array(&arrow_select::concat::concat(&parts.map(Self::array).collect::<Vec<_>>()).expect("the parts have one form"))
+        Self::from_array(
+            &arrow_select::concat::concat(&parts.map(Self::array).collect::<Vec<_>>())
+                .expect("the parts have one form"),
+        )
     }
 
     pub fn memory(&self) -> usize {
         match self {
             Self::Fixed(array) => 8 * array.len(),
-            Self::Bytes(array) => 8 * array.len() + (array.value_offsets()[array.len()] - array.value_offsets()[0]) as usize,
+            Self::Bytes(array) => {
+                8 * array.len() + (array.value_offsets()[array.len()] - array.value_offsets()[0]) as usize
+            }
         }
     }
 }

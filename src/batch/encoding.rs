@@ -26,7 +26,9 @@ pub fn from_raw(raw: &[u8], data_type: &DataType) -> Value {
     let word = || raw.first_chunk().map_or(0, |bytes| i64::from_ne_bytes(*bytes));
     match data_type {
         DataType::Float | DataType::Double => Value::Float(f64::from_bits(word() as u64)),
-        DataType::Decimal(..) => Value::Decimal(if Column::is_fixed_type(data_type) { word().into() } else { decimal::from_bytes(raw) }),
+        DataType::Decimal(..) => {
+            Value::Decimal(if Column::is_fixed_type(data_type) { word().into() } else { decimal::from_bytes(raw) })
+        }
         DataType::String | DataType::Binary | DataType::Unknown => Value::Bytes(raw.to_vec()),
         nested if nested.is_nested() => Value::List(read_parts(raw)),
         _ => Value::Int(word()),

@@ -68,7 +68,10 @@ pub fn spark_hashes(columns: &[Column], types: &[DataType], rows: usize) -> Vec<
         let before = column.nulls().map(|nulls| (nulls, hashes.clone()));
         match column {
             _ if data_type.is_float() || data_type.is_nested() => {
-                hashes.iter_mut().enumerate().for_each(|(row, seed)| *seed = hash::murmur3(&column.value(row, data_type), data_type, *seed));
+                hashes
+                    .iter_mut()
+                    .enumerate()
+                    .for_each(|(row, seed)| *seed = hash::murmur3(&column.value(row, data_type), data_type, *seed));
             }
             Column::Fixed(_) if hash::is_hashed_as_int(data_type) => hash_ints(column.words(), &mut hashes),
             Column::Fixed(_) => hash_longs(column.words(), &mut hashes),
@@ -89,15 +92,25 @@ mod tests {
     #[test]
     fn vector_paths_agree_with_the_plain_hash() {
         let mut random = fastrand::Rng::with_seed(1);
-        let longs: Vec<Value> = (0..999).map(|row| if row % 7 == 0 { Value::Null } else { Value::Int(random.i64(..)) }).collect();
-        let texts: Vec<Value> = (0..999).map(|row| Value::Bytes((0..random.usize(..[20, 70, 300][row / 333])).map(|_| random.u8(..)).collect())).collect();
+        let longs: Vec<Value> =
+            (0..999).map(|row| if row % 7 == 0 { Value::Null } else { Value::Int(random.i64(..)) }).collect();
+        let texts: Vec<Value> = (0..999)
+            .map(|row| Value::Bytes((0..random.usize(..[20, 70, 300][row / 333])).map(|_| random.u8(..)).collect()))
+            .collect();
         let types = [DataType::BigInt, DataType::String];
-        let columns = [Column::from_values(longs.iter().cloned(), &types[0]), Column::from_values(texts.iter().cloned(), &types[1])];
-        let plain: Vec<i32> = longs.into_iter().zip(texts).map(|(long, text)| hash::murmur3_row(&[long, text], &types)).collect();
+        let columns = [
+            Column::from_values(longs.iter().cloned(), &types[0]),
+            Column::from_values(texts.iter().cloned(), &types[1]),
+        ];
+        let plain: Vec<i32> =
+            longs.into_iter().zip(texts).map(|(long, text)| hash::murmur3_row(&[long, text], &types)).collect();
         assert_eq!(spark_hashes(&columns, &types, 999), plain);
         let hashes = [plain, vec![i32::MIN, i32::MAX, 0, -1, -200, 200]].concat();
         for divisor in [1, 2, 200, 65_600, 1_000_000] {
-            assert_eq!(remainders(&hashes, divisor), hashes.iter().map(|hash| hash::partition(*hash, divisor) as u32).collect::<Vec<_>>());
+            assert_eq!(
+                remainders(&hashes, divisor),
+                hashes.iter().map(|hash| hash::partition(*hash, divisor) as u32).collect::<Vec<_>>()
+            );
         }
     }
 }

@@ -31,7 +31,12 @@ impl Default for KeyIndex {
 
 impl KeyIndex {
     pub fn with_capacity(keys: usize) -> Self {
-        Self { slots: vec![Slot { tag: 0, id: ABSENT }; (keys * 3 / 2).max(8).next_power_of_two()], arena: Vec::new(), ends: vec![0], null_id: ABSENT }
+        Self {
+            slots: vec![Slot { tag: 0, id: ABSENT }; (keys * 3 / 2).max(8).next_power_of_two()],
+            arena: Vec::new(),
+            ends: vec![0],
+            null_id: ABSENT,
+        }
     }
 
     pub fn count(&self) -> usize {

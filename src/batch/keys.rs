@@ -22,7 +22,8 @@ fn normalized(column: &Column, data_type: &DataType) -> Column {
 
 impl Keys {
     pub fn new(columns: &[Column], types: &[DataType], rows: usize) -> Self {
-        let mut columns: Vec<Column> = columns.iter().zip(types).map(|(column, data_type)| normalized(column, data_type)).collect();
+        let mut columns: Vec<Column> =
+            columns.iter().zip(types).map(|(column, data_type)| normalized(column, data_type)).collect();
         let incomplete = columns.iter().fold(None, |nulls, column| NullBuffer::union(nulls.as_ref(), column.nulls()));
         let packed = match columns.len() {
             0 => Column::integers(vec![0; rows], None),
@@ -39,7 +40,13 @@ impl Keys {
         };
         let part = |data_type: &DataType| {
             let (present, raw) = (rest[0] == 1, &rest[1..]);
-            let (value, after) = if !present { raw.split_at(0) } else if Column::is_fixed_type(data_type) { raw.split_at(8) } else { encoding::split_sized(raw) };
+            let (value, after) = if !present {
+                raw.split_at(0)
+            } else if Column::is_fixed_type(data_type) {
+                raw.split_at(8)
+            } else {
+                encoding::split_sized(raw)
+            };
             rest = after;
             present.then(|| encoding::from_raw(value, data_type)).into()
         };

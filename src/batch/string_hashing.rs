@@ -69,7 +69,11 @@ mod lanes {
         let tail_bytes = _mm256_and_si256(lengths, _mm256_set1_epi32(3));
         for at in 0..3 {
             let signed_byte = _mm256_srai_epi32::<24>(_mm256_slli_epi32::<24>(tail));
-            state = _mm256_blendv_epi8(state, round(state, signed_byte), _mm256_cmpgt_epi32(tail_bytes, _mm256_set1_epi32(at)));
+            state = _mm256_blendv_epi8(
+                state,
+                round(state, signed_byte),
+                _mm256_cmpgt_epi32(tail_bytes, _mm256_set1_epi32(at)),
+            );
             tail = _mm256_srli_epi32::<8>(tail);
         }
         let state = _mm256_xor_si256(state, lengths);
@@ -93,7 +97,10 @@ mod lanes {
         let word = times(_mm256_or_si256(_mm256_slli_epi32::<15>(word), _mm256_srli_epi32::<17>(word)), 0x1b87_3593);
         let state = _mm256_xor_si256(state, word);
         let state = _mm256_or_si256(_mm256_slli_epi32::<13>(state), _mm256_srli_epi32::<19>(state));
-        _mm256_add_epi32(_mm256_add_epi32(_mm256_slli_epi32::<2>(state), state), _mm256_set1_epi32(0xe654_6b64_u32 as i32))
+        _mm256_add_epi32(
+            _mm256_add_epi32(_mm256_slli_epi32::<2>(state), state),
+            _mm256_set1_epi32(0xe654_6b64_u32 as i32),
+        )
     }
 
     /// From eight words of each string to each word of eight strings.
@@ -102,10 +109,16 @@ mod lanes {
     fn transpose(rows: [__m256i; LANES]) -> [__m256i; LANES] {
         let (mut quarters, mut columns) = (rows, rows);
         for half in [0, 4] {
-            let (low, high) = (_mm256_unpacklo_epi32(rows[half], rows[half + 1]), _mm256_unpackhi_epi32(rows[half], rows[half + 1]));
-            let (next_low, next_high) = (_mm256_unpacklo_epi32(rows[half + 2], rows[half + 3]), _mm256_unpackhi_epi32(rows[half + 2], rows[half + 3]));
-            (quarters[half], quarters[half + 1]) = (_mm256_unpacklo_epi64(low, next_low), _mm256_unpackhi_epi64(low, next_low));
-            (quarters[half + 2], quarters[half + 3]) = (_mm256_unpacklo_epi64(high, next_high), _mm256_unpackhi_epi64(high, next_high));
+            let (low, high) =
+                (_mm256_unpacklo_epi32(rows[half], rows[half + 1]), _mm256_unpackhi_epi32(rows[half], rows[half + 1]));
+            let (next_low, next_high) = (
+                _mm256_unpacklo_epi32(rows[half + 2], rows[half + 3]),
+                _mm256_unpackhi_epi32(rows[half + 2], rows[half + 3]),
+            );
+            (quarters[half], quarters[half + 1]) =
+                (_mm256_unpacklo_epi64(low, next_low), _mm256_unpackhi_epi64(low, next_low));
+            (quarters[half + 2], quarters[half + 3]) =
+                (_mm256_unpacklo_epi64(high, next_high), _mm256_unpackhi_epi64(high, next_high));
         }
         for at in 0..4 {
             columns[at] = _mm256_permute2x128_si256::<0x20>(quarters[at], quarters[at + 4]);

@@ -196,24 +196,38 @@ pub enum PlanFormat {
 }
 
 fn pair(text: &str) -> Result<(String, String), String> {
-    let (name, value) = text.split_once('=').filter(|(name, _)| !name.trim().is_empty()).ok_or("write it as a name, `=` and a value")?;
+    let (name, value) = text
+        .split_once('=')
+        .filter(|(name, _)| !name.trim().is_empty())
+        .ok_or("write it as a name, `=` and a value")?;
     Ok((name.trim().into(), value.into()))
 }
 
 pub fn fraction(text: &str) -> Result<f64, String> {
     let (digits, unit) = text.strip_suffix('%').map_or((text, 1.0), |digits| (digits, 0.01));
-    digits.trim().parse::<f64>().ok().map(|number| number * unit).filter(|share| *share > 0.0 && *share <= 1.0).ok_or_else(|| "give a share above 0 and up to 1, such as 0.01 or 1%".into())
+    digits
+        .trim()
+        .parse::<f64>()
+        .ok()
+        .map(|number| number * unit)
+        .filter(|share| *share > 0.0 && *share <= 1.0)
+        .ok_or_else(|| "give a share above 0 and up to 1, such as 0.01 or 1%".into())
 }
 
 /// The name may be left out where there is only one table.
 fn size_of_table(text: &str) -> Result<(String, f64), String> {
     let (name, number) = text.rsplit_once('=').unwrap_or(("", text));
     let number = number.replace(['_', ','], "").parse::<f64>().ok().filter(|number| (1.0..=1e18).contains(number));
-    number.map(|number| (name.into(), number)).ok_or_else(|| "give a table's name, `=` and a number from 1 to 1e18".into())
+    number
+        .map(|number| (name.into(), number))
+        .ok_or_else(|| "give a table's name, `=` and a number from 1 to 1e18".into())
 }
 
 fn memory(text: &str) -> Result<usize, String> {
-    parse_size(text, 1.0).filter(|bytes| *bytes >= 1_048_576.0).map(|bytes| bytes as usize).ok_or_else(|| "give a size of at least 1m, such as 512m or 4g".into())
+    parse_size(text, 1.0)
+        .filter(|bytes| *bytes >= 1_048_576.0)
+        .map(|bytes| bytes as usize)
+        .ok_or_else(|| "give a size of at least 1m, such as 512m or 4g".into())
 }
 
 fn remedy_named(name: &str) -> Result<&'static Remedy, String> {

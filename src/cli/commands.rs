@@ -25,10 +25,20 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
 
 fn planned(source: &Source, environment: &Environment, advice: &AdviceArguments) -> Result<Plan> {
     if advice.mask_keys && matches!(advice.format, PlanFormat::Sql | PlanFormat::Diff) {
-        return Err(Error::request("the SQL holds key values, so it cannot be printed with --mask-keys", "drop one of the two"));
+        return Err(Error::request(
+            "the SQL holds key values, so it cannot be printed with --mask-keys",
+            "drop one of the two",
+        ));
     }
-    let options = plan::Options { forced: advice.remedy, keep_settings: advice.no_settings, diagnose_only: false, mask: mask(advice.mask_keys) };
-    let plan = while_showing(&environment.engine.progress, || plan::plan(source, &environment.engine, &environment.settings, &options));
+    let options = plan::Options {
+        forced: advice.remedy,
+        keep_settings: advice.no_settings,
+        diagnose_only: false,
+        mask: mask(advice.mask_keys),
+    };
+    let plan = while_showing(&environment.engine.progress, || {
+        plan::plan(source, &environment.engine, &environment.settings, &options)
+    });
     let plan = plan.map_err(|error| if advice.mask_keys { error.without_sql() } else { error })?;
     environment.check_scales().map(|()| plan)
 }
@@ -48,7 +58,10 @@ fn print_plan(plan: &Plan, format: PlanFormat) -> Result<Status> {
 
 fn plan_file(arguments: &PlanArguments, progress: &Arc<Progress>) -> Result<Status> {
     if arguments.write && (arguments.query.as_os_str() == "-" || arguments.advice.mask_keys) {
-        return Err(Error::request("--write needs a file, and writes key values into it", "name a file, and drop --mask-keys"));
+        return Err(Error::request(
+            "--write needs a file, and writes key values into it",
+            "name a file, and drop --mask-keys",
+        ));
     }
     let environment = Environment::new(&arguments.tables, &arguments.common, progress)?;
     let source = read_sql(&arguments.query, &environment.variables)?;
@@ -65,10 +78,19 @@ fn plan_file(arguments: &PlanArguments, progress: &Arc<Progress>) -> Result<Stat
 
 fn join(arguments: &JoinArguments, progress: &Arc<Progress>) -> Result<Status> {
     let environment = Environment::new(&TableArguments::default(), &arguments.common, progress)?;
-    let source = join_query::of_paths([&arguments.left, &arguments.right], &arguments.shape.on, arguments.shape.how, &environment.engine)?;
+    let source = join_query::of_paths(
+        [&arguments.left, &arguments.right],
+        &arguments.shape.on,
+        arguments.shape.how,
+        &environment.engine,
+    )?;
     let plan = planned(&source, &environment, &arguments.advice)?;
     print_plan(&plan, arguments.advice.format)?;
-    if arguments.advice.format == PlanFormat::Text && !plan.rewritten && plan.settings.is_empty() && plan.submit_settings.is_empty() {
+    if arguments.advice.format == PlanFormat::Text
+        && !plan.rewritten
+        && plan.settings.is_empty()
+        && plan.submit_settings.is_empty()
+    {
         output::exact(&plan.sql.map(|sql| format!("\n{sql}")).unwrap_or_default())?;
     }
     Ok(Status::Done)
@@ -78,7 +100,13 @@ fn profile(arguments: &ProfileArguments, progress: &Arc<Progress>) -> Result<Sta
     let mut environment = Environment::new(&TableArguments::default(), &arguments.common, progress)?;
     // There is one table, so whatever name a scale gives can only mean it.
     environment.engine.options.scales.iter_mut().for_each(|(name, _)| name.clear());
-    let request = profile::Request { location: &arguments.path, keys: &arguments.key, filter: arguments.filter.as_deref(), top: arguments.top as usize, mask: mask(arguments.mask_keys) };
+    let request = profile::Request {
+        location: &arguments.path,
+        keys: &arguments.key,
+        filter: arguments.filter.as_deref(),
+        top: arguments.top as usize,
+        mask: mask(arguments.mask_keys),
+    };
     let profile = while_showing(progress, || profile::profile(&request, &environment.engine, &environment.settings))?;
     match arguments.format {
         PlainFormat::Text => output::styled(&report::profile_text::render(&profile, output::width()))?,
@@ -90,12 +118,17 @@ fn profile(arguments: &ProfileArguments, progress: &Arc<Progress>) -> Result<Sta
 fn verify(arguments: &VerifyArguments, progress: &Arc<Progress>) -> Result<Status> {
     let Environment { engine, settings, .. } = &Environment::new(&arguments.tables, &arguments.common, progress)?;
     if engine.options.sample.is_some() || !engine.options.scales.is_empty() {
-        return Err(Error::request("verify compares the rows in the files, not estimates", "drop --sample, --scale and --rows; --subset compares a part"));
+        return Err(Error::request(
+            "verify compares the rows in the files, not estimates",
+            "drop --sample, --scale and --rows; --subset compares a part",
+        ));
     }
     let variables = arguments.tables.var.iter().cloned().collect();
     let compare = || {
         let sources = [read_sql(&arguments.original, &variables)?, read_sql(&arguments.rewritten, &variables)?];
-        while_showing(progress, || crate::verify::verify(sources.each_ref(), engine, settings, arguments.subset, &mask(arguments.mask_keys)))
+        while_showing(progress, || {
+            crate::verify::verify(sources.each_ref(), engine, settings, arguments.subset, &mask(arguments.mask_keys))
+        })
     };
     let comparison = compare().map_err(|error| if arguments.mask_keys { error.without_sql() } else { error })?;
     match arguments.format {
@@ -109,9 +142,20 @@ fn explain(name: Option<&str>) -> Result<Status> {
     let names = |pages: &[(&'static str, &str)]| pages.iter().map(|(name, _)| *name).collect::<Vec<_>>();
     let [remedies, findings] = [pages::REMEDY_PAGES, pages::FINDING_PAGES].map(names);
     let Some(name) = name else {
-        return output::exact(&format!("Remedies:\n  {}\n\nFindings:\n  {}\n", remedies.join("\n  "), findings.join("\n  "))).map(|()| Status::Done);
+        return output::exact(&format!(
+            "Remedies:\n  {}\n\nFindings:\n  {}\n",
+            remedies.join("\n  "),
+            findings.join("\n  ")
+        ))
+        .map(|()| Status::Done);
     };
-    let page = pages::REMEDY_PAGES.iter().chain(pages::FINDING_PAGES).find(|(known, _)| known.eq_ignore_ascii_case(name));
-    let (_, page) = page.ok_or_else(|| Error::request(format!("no remedy or finding is called `{name}`"), suggestion(name, &[remedies, findings].concat())))?;
+    let page =
+        pages::REMEDY_PAGES.iter().chain(pages::FINDING_PAGES).find(|(known, _)| known.eq_ignore_ascii_case(name));
+    let (_, page) = page.ok_or_else(|| {
+        Error::request(
+            format!("no remedy or finding is called `{name}`"),
+            suggestion(name, &[remedies, findings].concat()),
+        )
+    })?;
     output::exact(page).map(|()| Status::Done)
 }

@@ -40,8 +40,10 @@ impl Environment {
         }
         let factors = common.scale.iter().map(|(name, factor)| (name.clone(), Scale::Factor(*factor)));
         let scales = factors.chain(common.rows.iter().map(|(name, rows)| (name.clone(), Scale::Rows(*rows)))).collect();
-        let sample = common.sample.filter(|fraction| *fraction < 1.0).map(|fraction| Sample { fraction, seed: common.seed });
-        let engine = Engine::new(Arc::new(warehouse), Options { memory: common.memory, sample, scales }, progress.clone());
+        let sample =
+            common.sample.filter(|fraction| *fraction < 1.0).map(|fraction| Sample { fraction, seed: common.seed });
+        let engine =
+            Engine::new(Arc::new(warehouse), Options { memory: common.memory, sample, scales }, progress.clone());
         Ok(Self { engine, settings, variables: tables.var.iter().cloned().collect() })
     }
 
@@ -50,9 +52,21 @@ impl Environment {
         let mut known = self.engine.warehouse.names();
         known.extend(self.engine.warehouse.opened().iter().map(|table| table.info.name.clone()));
         let known = crate::query::column::unique(known);
-        let is_known = |name: &str| known.iter().any(|table| [name, name.rsplit('.').next().unwrap_or(name)].iter().any(|name| table.eq_ignore_ascii_case(name)));
-        match self.engine.options.scales.iter().find(|(name, _)| if name.is_empty() { known.len() > 1 } else { !is_known(name) }) {
-            Some((name, _)) => Err(Error::request(format!("--scale or --rows names no table with `{name}`"), suggestion(name, &known))),
+        let is_known = |name: &str| {
+            known.iter().any(|table| {
+                [name, name.rsplit('.').next().unwrap_or(name)].iter().any(|name| table.eq_ignore_ascii_case(name))
+            })
+        };
+        match self
+            .engine
+            .options
+            .scales
+            .iter()
+            .find(|(name, _)| if name.is_empty() { known.len() > 1 } else { !is_known(name) })
+        {
+            Some((name, _)) => {
+                Err(Error::request(format!("--scale or --rows names no table with `{name}`"), suggestion(name, &known)))
+            }
             None => Ok(()),
         }
     }
@@ -73,7 +87,8 @@ pub fn read_sql(path: &Path, variables: &Variables) -> Result<Source> {
 
 fn text(bytes: Vec<u8>, name: &str) -> Result<String> {
     String::from_utf8(bytes).map_err(|error| {
-        let line = 1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
+        let line =
+            1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
         Error::file(name, format!("line {line} is not UTF-8 text"), "save the file as UTF-8")
     })
 }
@@ -87,7 +102,8 @@ fn read_text(path: &Path) -> Result<String> {
 fn read_properties(path: &Path) -> Result<Vec<(String, String)>> {
     let joined = read_text(path)?.replace("\r\n", "\n").replace("\\\n", "");
     let entry = |line: &str| {
-        let (key, value) = line.split_at(line.find(|c: char| c.is_whitespace() || c == '=' || c == ':').unwrap_or(line.len()));
+        let (key, value) =
+            line.split_at(line.find(|c: char| c.is_whitespace() || c == '=' || c == ':').unwrap_or(line.len()));
         let value = value.trim_start();
         if let Some(intended) = Settings::intended_key(key) {
             return Err(Error::file(path, format!("Spark has no setting {key}"), format!("did you mean {intended}?")));
@@ -96,7 +112,12 @@ fn read_properties(path: &Path) -> Result<Vec<(String, String)>> {
         Settings::default().set(key, value).map_err(|error| Error::file(path, error, "correct that line"))?;
         Ok((key.into(), value.into()))
     };
-    joined.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty() && !line.starts_with(['#', '!'])).map(entry).collect()
+    joined
+        .split(['\n', '\r'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with(['#', '!']))
+        .map(entry)
+        .collect()
 }
 
 pub fn mask(is_on: bool) -> Mask {

@@ -30,8 +30,13 @@ pub fn main() -> ExitCode {
             report(panic);
         }
     }));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(arguments.threads.map_or(0, usize::from)).stack_size(STACK_BYTES).build();
-    let outcome = pool.map(|pool| std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| pool.install(|| commands::run(&arguments)))));
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(arguments.threads.map_or(0, usize::from))
+        .stack_size(STACK_BYTES)
+        .build();
+    let outcome = pool.map(|pool| {
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| pool.install(|| commands::run(&arguments))))
+    });
     let status = match outcome {
         Ok(Ok(Ok(status))) => status,
         Ok(Ok(Err(error))) => output::fail(&error.to_string()),

@@ -13,7 +13,9 @@ pub fn width() -> usize {
 }
 
 fn written(result: std::io::Result<()>) -> Result<()> {
-    result.or_else(|error| if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(Error::writing("standard output")(error)) })
+    result.or_else(|error| {
+        if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(Error::writing("standard output")(error)) }
+    })
 }
 
 /// Colours are kept only on a terminal.

@@ -48,7 +48,14 @@ pub struct Census {
 impl Census {
     pub fn new(request: Request) -> Self {
         let profile = KeyProfile { partition_rows: vec![0.0; request.partitions], ..KeyProfile::default() };
-        Self { request, pass: Pass::First, candidates: Vec::new(), hidden: Vec::new(), null: Counter::default(), profile }
+        Self {
+            request,
+            pass: Pass::First,
+            candidates: Vec::new(),
+            hidden: Vec::new(),
+            null: Counter::default(),
+            profile,
+        }
     }
 
     pub fn is_done(&self) -> bool {
@@ -88,8 +95,14 @@ impl Census {
     /// Takes in a finished pass.
     pub fn absorb(&mut self, mut tallies: Vec<Tally>) {
         let mut merged = self.blank(Mode::Open);
-        let ids: Vec<Vec<usize>> = tallies.iter().map(|tally| tally.entries().map(|(key, counter)| merged.adopt(key, counter)).collect()).collect();
-        let mut found: Vec<Candidate> = merged.entries().map(|(key, counter)| Candidate { key: key.to_vec(), counter, high: counter.rows }).collect();
+        let ids: Vec<Vec<usize>> = tallies
+            .iter()
+            .map(|tally| tally.entries().map(|(key, counter)| merged.adopt(key, counter)).collect())
+            .collect();
+        let mut found: Vec<Candidate> = merged
+            .entries()
+            .map(|(key, counter)| Candidate { key: key.to_vec(), counter, high: counter.rows })
+            .collect();
         match std::mem::replace(&mut self.pass, Pass::Done) {
             Pass::First => {
                 self.first_pass(&mut tallies, &ids, &mut found);
@@ -99,8 +112,16 @@ impl Census {
             Pass::Search(suspects) => {
                 let lost: f64 = tallies.iter().map(|tally| tally.lost).sum();
                 found.iter_mut().for_each(|candidate| candidate.high += lost);
-                found.extend(std::mem::take(&mut self.candidates).into_iter().filter(|known| !suspects[self.bucket(&known.counter)]));
-                self.hidden.iter_mut().zip(suspects.iter()).filter(|(_, suspect)| **suspect).for_each(|(hidden, _)| *hidden = lost.min(*hidden));
+                found.extend(
+                    std::mem::take(&mut self.candidates)
+                        .into_iter()
+                        .filter(|known| !suspects[self.bucket(&known.counter)]),
+                );
+                self.hidden
+                    .iter_mut()
+                    .zip(suspects.iter())
+                    .filter(|(_, suspect)| **suspect)
+                    .for_each(|(hidden, _)| *hidden = lost.min(*hidden));
                 self.rank(found);
                 self.pass = if lost > 0.0 { Pass::Confirm } else { Pass::Done };
             }
@@ -121,7 +142,8 @@ impl Census {
                 self.profile.partition_rows[partition(counter.hash, partitions)] += counter.rows;
             }
             self.profile.rows = self.profile.partition_rows.iter().sum();
-            self.profile.distinct = Count::exact(found.iter().filter(|candidate| candidate.counter.complete).count() as f64);
+            self.profile.distinct =
+                Count::exact(found.iter().filter(|candidate| candidate.counter.complete).count() as f64);
             return;
         }
         self.hidden = vec![0.0; self.bucket_count()];
@@ -132,7 +154,12 @@ impl Census {
             }
             tally.buckets.settle();
             sketch.merge(&tally.sketch);
-            tally.buckets.rows.iter().enumerate().for_each(|(bucket, rows)| self.profile.partition_rows[bucket % partitions] += rows);
+            tally
+                .buckets
+                .rows
+                .iter()
+                .enumerate()
+                .for_each(|(bucket, rows)| self.profile.partition_rows[bucket % partitions] += rows);
             for counter in tally.counters.iter().chain([&tally.null]) {
                 tally.buckets.rows[self.bucket(counter)] -= counter.rows;
             }
@@ -149,7 +176,8 @@ impl Census {
 
     /// Keeps the leading candidates; the others only bound their buckets.
     fn rank(&mut self, mut found: Vec<Candidate>) {
-        let order = |a: &Candidate, b: &Candidate| b.counter.rows.total_cmp(&a.counter.rows).then_with(|| a.key.cmp(&b.key));
+        let order =
+            |a: &Candidate, b: &Candidate| b.counter.rows.total_cmp(&a.counter.rows).then_with(|| a.key.cmp(&b.key));
         let kept = TRACKED_KEYS.max(2 * self.request.top);
         if found.len() > kept {
             found.select_nth_unstable_by(kept, order);
@@ -164,10 +192,15 @@ impl Census {
     }
 
     fn suspects(&self) -> Option<std::sync::Arc<[bool]>> {
-        let last_listed = self.candidates.get(self.request.top.max(1) - 1).map_or(0.0, |candidate| candidate.counter.rows);
+        let last_listed =
+            self.candidates.get(self.request.top.max(1) - 1).map_or(0.0, |candidate| candidate.counter.rows);
         let bar = last_listed.max(self.request.exact_share * self.profile.rows);
         let mut suspects: Vec<bool> = self.hidden.iter().map(|rows| *rows > bar).collect();
-        for unsure in self.candidates.iter().filter(|candidate| candidate.high > bar && candidate.high > candidate.counter.rows + 0.5) {
+        for unsure in self
+            .candidates
+            .iter()
+            .filter(|candidate| candidate.high > bar && candidate.high > candidate.counter.rows + 0.5)
+        {
             suspects[self.bucket(&unsure.counter)] = true;
         }
         suspects.contains(&true).then(|| suspects.into())
@@ -180,7 +213,11 @@ impl Census {
             rows: Count::between(counter.rows, counter.rows, high),
             bytes: counter.bytes,
         };
-        let mut top: Vec<HotKey> = self.candidates.iter().map(|candidate| hot(Some(&candidate.key), &candidate.counter, candidate.high)).collect();
+        let mut top: Vec<HotKey> = self
+            .candidates
+            .iter()
+            .map(|candidate| hot(Some(&candidate.key), &candidate.counter, candidate.high))
+            .collect();
         top.extend((self.null.rows > 0.0).then(|| hot(None, &self.null, self.null.rows)));
         top.sort_by(|a, b| b.rows.value.total_cmp(&a.rows.value).then_with(|| a.values.cmp(&b.values)));
         let unlisted = top.split_off(self.request.top.min(top.len())).into_iter().map(|key| key.rows.high);

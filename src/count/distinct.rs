@@ -34,11 +34,19 @@ impl Sketch {
     /// The bounds are four standard errors wide, and allow for keys that share a hash.
     pub fn estimate(&self, rows: f64) -> Count {
         let registers = REGISTERS as f64;
-        let harmonic = 0.7213 * registers * registers / self.ranks.iter().map(|rank| (-f64::from(*rank)).exp2()).sum::<f64>();
+        let harmonic =
+            0.7213 * registers * registers / self.ranks.iter().map(|rank| (-f64::from(*rank)).exp2()).sum::<f64>();
         let empty = self.ranks.iter().filter(|rank| **rank == 0).count() as f64;
-        let hashes = if harmonic < 2.5 * registers && empty > 0.0 { registers * (registers / empty).ln() } else { harmonic };
-        let keys = |hashes: f64| if hashes < HASH_VALUES / 2.0 { -HASH_VALUES * (1.0 - hashes / HASH_VALUES).ln() } else { rows };
+        let hashes =
+            if harmonic < 2.5 * registers && empty > 0.0 { registers * (registers / empty).ln() } else { harmonic };
+        let keys = |hashes: f64| {
+            if hashes < HASH_VALUES / 2.0 { -HASH_VALUES * (1.0 - hashes / HASH_VALUES).ln() } else { rows }
+        };
         let error = 4.0 * 1.04 / registers.sqrt();
-        Count::between((hashes * (1.0 - error)).min(rows).floor(), keys(hashes).round(), keys(hashes * (1.0 + error)).min(rows).ceil())
+        Count::between(
+            (hashes * (1.0 - error)).min(rows).floor(),
+            keys(hashes).round(),
+            keys(hashes * (1.0 + error)).min(rows).ceil(),
+        )
     }
 }

@@ -39,8 +39,14 @@ impl serde::Serialize for Count {
         // Past 2^53 a float no longer holds every whole number, so the bounds give way a little.
         let slack = if self.high > 9e15 { 1e-9 } else { 0.0 };
         let mut count = serializer.serialize_struct("Count", 3)?;
-        for (name, number) in [("value", self.value), ("low", self.low * (1.0 - slack)), ("high", self.high * (1.0 + slack))] {
-            if number < 1.8e19 { count.serialize_field(name, &(number.round() as u64)) } else { count.serialize_field(name, &number) }?;
+        for (name, number) in
+            [("value", self.value), ("low", self.low * (1.0 - slack)), ("high", self.high * (1.0 + slack))]
+        {
+            if number < 1.8e19 {
+                count.serialize_field(name, &(number.round() as u64))
+            } else {
+                count.serialize_field(name, &number)
+            }?;
         }
         count.end()
     }
@@ -70,6 +76,9 @@ pub struct KeyProfile {
 
 impl KeyProfile {
     pub fn rows_of(&self, key: &[Value]) -> Count {
-        self.top.iter().find(|hot| hot.values == key).map_or(Count::between(0.0, 0.0, self.unlisted_at_most), |hot| hot.rows)
+        self.top
+            .iter()
+            .find(|hot| hot.values == key)
+            .map_or(Count::between(0.0, 0.0, self.unlisted_at_most), |hot| hot.rows)
     }
 }

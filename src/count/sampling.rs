@@ -46,7 +46,8 @@ fn extreme_share(seen: f64, trials: f64, limit: f64) -> f64 {
     let (mut likely, mut unlikely) = (seen, limit);
     for _ in 0..60 {
         let middle = (likely + unlikely) / 2.0;
-        *(if term(seen, middle) + term(1.0 - seen, 1.0 - middle) <= allowed { &mut likely } else { &mut unlikely }) = middle;
+        *(if term(seen, middle) + term(1.0 - seen, 1.0 - middle) <= allowed { &mut likely } else { &mut unlikely }) =
+            middle;
     }
     unlikely
 }
@@ -63,8 +64,12 @@ impl Design {
 
     /// The rows to read, in order. Blocks wrap around the end, so that every row is equally likely.
     pub fn ranges(&self) -> Vec<Range<u64>> {
-        let start = |block: u64| ((u128::from(block) * u128::from(self.total) / u128::from(self.blocks)) as u64 + self.offset) % self.total;
-        let parts = (0..self.blocks).map(start).flat_map(|start| [start..self.total.min(start + self.block_rows), 0..(start + self.block_rows).saturating_sub(self.total)]);
+        let start = |block: u64| {
+            ((u128::from(block) * u128::from(self.total) / u128::from(self.blocks)) as u64 + self.offset) % self.total
+        };
+        let parts = (0..self.blocks).map(start).flat_map(|start| {
+            [start..self.total.min(start + self.block_rows), 0..(start + self.block_rows).saturating_sub(self.total)]
+        });
         let mut ranges: Vec<_> = parts.filter(|range| !range.is_empty()).collect();
         ranges.sort_by_key(|range| range.start);
         ranges
@@ -75,16 +80,23 @@ impl Design {
         let (total, trials) = (self.total as f64, self.blocks as f64);
         let share = |rows: f64| (rows / total).clamp(0.0, 1.0);
         let low = (extreme_share(share(estimate.low), trials, 0.0) * total).max(estimate.low / self.weight());
-        let high = (extreme_share(share(estimate.high), trials, 1.0) * total).min(total - (total - estimate.high) / self.weight());
+        let high = (extreme_share(share(estimate.high), trials, 1.0) * total)
+            .min(total - (total - estimate.high) / self.weight());
         Count::between(low.floor(), estimate.value.round(), high.max(estimate.high).ceil())
     }
 }
 
 /// The rows of a key in a table `factor` times as large as the uniform extract in which it has `seen`.
 pub fn scaled_key(seen: Count, extract_rows: f64, factor: f64) -> Count {
-    let bound = |rows: f64, limit| extreme_share((rows / extract_rows.max(1.0)).min(1.0), extract_rows.max(1.0), limit) * extract_rows * factor;
+    let bound = |rows: f64, limit| {
+        extreme_share((rows / extract_rows.max(1.0)).min(1.0), extract_rows.max(1.0), limit) * extract_rows * factor
+    };
     // A key that was seen once may well be unique.
-    let (low, value) = if seen.value < 1.5 { (seen.low, seen.value) } else { (bound(seen.low, 0.0).max(seen.low), seen.value * factor) };
+    let (low, value) = if seen.value < 1.5 {
+        (seen.low, seen.value)
+    } else {
+        (bound(seen.low, 0.0).max(seen.low), seen.value * factor)
+    };
     Count::between(low.floor(), value.round(), bound(seen.high, 1.0).ceil())
 }
 

@@ -91,7 +91,20 @@ impl Tally {
     pub(super) fn new(mode: Mode, bucket_count: usize, fixed: bool, keep: usize) -> Self {
         let null = Counter { hash: crate::spark::hash::SEED, ..Counter::default() };
         let (index, sketch) = Default::default();
-        Self { mode, bucket_count, buckets: Buckets::default(), index, counters: Vec::new(), null, incomplete_rows: 0.0, sketch, lost: 0.0, fixed, keep, key_bytes: 0 }
+        Self {
+            mode,
+            bucket_count,
+            buckets: Buckets::default(),
+            index,
+            counters: Vec::new(),
+            null,
+            incomplete_rows: 0.0,
+            sketch,
+            lost: 0.0,
+            fixed,
+            keep,
+            key_bytes: 0,
+        }
     }
 
     pub fn add(&mut self, entries: &Entries<'_>) {
@@ -133,7 +146,11 @@ impl Tally {
             let (tag, bytes) = entries.key(row);
             let id = self.index.insert(tag, bytes) as usize;
             if id == self.counters.len() {
-                self.counters.push(Counter { hash: entries.hashes[row], complete: entries.is_complete(row), ..Counter::default() });
+                self.counters.push(Counter {
+                    hash: entries.hashes[row],
+                    complete: entries.is_complete(row),
+                    ..Counter::default()
+                });
                 self.key_bytes += bytes.map_or(0, <[u8]>::len);
             }
             entries.count(row, &mut self.counters[id]);
@@ -162,7 +179,10 @@ impl Tally {
 
     /// Returns the most rows that a dropped counter had.
     fn keep_largest(&mut self, kept: usize) -> f64 {
-        let (index, counters) = (std::mem::replace(&mut self.index, KeyIndex::with_capacity(4 * kept.min(TRACKED_KEYS))), std::mem::take(&mut self.counters));
+        let (index, counters) = (
+            std::mem::replace(&mut self.index, KeyIndex::with_capacity(4 * kept.min(TRACKED_KEYS))),
+            std::mem::take(&mut self.counters),
+        );
         let mut order: Vec<usize> = (0..counters.len()).collect();
         if kept < order.len() {
             order.select_nth_unstable_by(kept, |a, b| counters[*b].rows.total_cmp(&counters[*a].rows));
@@ -175,7 +195,9 @@ impl Tally {
     }
 
     pub(super) fn identity<'a>(&self, key: &'a [u8], hash: i32) -> (u64, Option<&'a [u8]>) {
-        key.first_chunk().filter(|_| self.fixed).map_or((hash as u64, Some(key)), |word| (u64::from_ne_bytes(*word), None))
+        key.first_chunk()
+            .filter(|_| self.fixed)
+            .map_or((hash as u64, Some(key)), |word| (u64::from_ne_bytes(*word), None))
     }
 
     /// Adds another counter's rows to this tally's counter for the same key.

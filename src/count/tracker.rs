@@ -35,8 +35,15 @@ fn same_bytes(a: &[u8], b: &[u8]) -> bool {
 
 impl Tracker {
     pub fn new(index: &KeyIndex, counters: &[Counter]) -> Self {
-        let word = |id: usize| index.key(id as u32).and_then(<[u8]>::first_chunk).map_or(0, |bytes| i64::from_ne_bytes(*bytes));
-        let mut tracker = Self { occupied: Box::new([0; SLOTS / 64]), ids: Box::new([0; SLOTS]), words: (0..counters.len()).map(word).collect(), passed: Vec::new() };
+        let word = |id: usize| {
+            index.key(id as u32).and_then(<[u8]>::first_chunk).map_or(0, |bytes| i64::from_ne_bytes(*bytes))
+        };
+        let mut tracker = Self {
+            occupied: Box::new([0; SLOTS / 64]),
+            ids: Box::new([0; SLOTS]),
+            words: (0..counters.len()).map(word).collect(),
+            passed: Vec::new(),
+        };
         for (id, slot) in counters.iter().map(|counter| slot(counter.hash)).enumerate() {
             let is_taken = tracker.occupied[slot / 64] >> (slot % 64) & 1 == 1;
             tracker.ids[slot] = u16::try_from(id).ok().filter(|_| !is_taken).unwrap_or(SHARED);
@@ -61,19 +68,34 @@ impl Tracker {
             }
             Column::Bytes(array) => {
                 let (ends, data) = (array.value_offsets(), array.value_data());
-                self.confirm(rows, entries, index, counters, |row, id| same_bytes(&data[ends[row] as usize..ends[row + 1] as usize], index.key(id as u32).unwrap_or_default()));
+                self.confirm(rows, entries, index, counters, |row, id| {
+                    same_bytes(
+                        &data[ends[row] as usize..ends[row + 1] as usize],
+                        index.key(id as u32).unwrap_or_default(),
+                    )
+                });
             }
         }
     }
 
     #[inline(always)]
-    fn confirm(&self, rows: &[u32], entries: &Entries<'_>, index: &KeyIndex, counters: &mut [Counter], is_key: impl Fn(usize, usize) -> bool) {
+    fn confirm(
+        &self,
+        rows: &[u32],
+        entries: &Entries<'_>,
+        index: &KeyIndex,
+        counters: &mut [Counter],
+        is_key: impl Fn(usize, usize) -> bool,
+    ) {
         let (nulls, is_plain) = (entries.keys.packed.nulls(), entries.weights.is_none() && entries.sizes.is_none());
         for row in rows.iter().map(|row| *row as usize).filter(|row| nulls.is_none_or(|nulls| nulls.is_valid(*row))) {
             match self.ids[slot(entries.hashes[row])] {
                 SHARED => {
                     let (tag, bytes) = entries.key(row);
-                    Some(index.find(tag, bytes)).filter(|id| *id != ABSENT).into_iter().for_each(|id| entries.count(row, &mut counters[id as usize]));
+                    Some(index.find(tag, bytes))
+                        .filter(|id| *id != ABSENT)
+                        .into_iter()
+                        .for_each(|id| entries.count(row, &mut counters[id as usize]));
                 }
                 id if is_plain => counters[usize::from(id)].rows += f64::from(is_key(row, id.into())),
                 id if is_key(row, id.into()) => entries.count(row, &mut counters[usize::from(id)]),
@@ -111,7 +133,10 @@ impl Buckets {
 
     /// Brings `rows` up to date.
     pub fn settle(&mut self) {
-        self.rows.iter_mut().zip(&mut self.recent).for_each(|(rows, recent)| *rows += f64::from(std::mem::take(recent)));
+        self.rows
+            .iter_mut()
+            .zip(&mut self.recent)
+            .for_each(|(rows, recent)| *rows += f64::from(std::mem::take(recent)));
         self.recent_rows = 0;
     }
 }

@@ -57,7 +57,9 @@ impl Part {
             (Self::Count, _) => Value::Float(weight),
             (Self::Squares, _) => Value::Float(value.float() * value.float() * weight),
             (Self::Total, Value::Float(number)) => Value::Float(number * weight),
-            (Self::Total, _) if weight.fract() == 0.0 => Value::Decimal(value.unscaled().saturating_mul(weight as i128)),
+            (Self::Total, _) if weight.fract() == 0.0 => {
+                Value::Decimal(value.unscaled().saturating_mul(weight as i128))
+            }
             (Self::Total, _) => Value::Decimal((value.unscaled() as f64 * weight) as i128),
         }
     }
@@ -68,7 +70,9 @@ pub fn conclude(function: Aggregate, parts: &[Value], argument: &DataType, resul
     let count = parts.get(1).map_or(0.0, Value::float);
     let fitted = match (function, &parts[0], result) {
         (Aggregate::Count, count, _) => Some(Value::Int(count.float().round() as i64)),
-        (Aggregate::Min | Aggregate::Max, value, _) | (_, value @ Value::Null, _) | (Aggregate::Sum, value @ Value::Float(_), _) => Some(value.clone()),
+        (Aggregate::Min | Aggregate::Max, value, _)
+        | (_, value @ Value::Null, _)
+        | (Aggregate::Sum, value @ Value::Float(_), _) => Some(value.clone()),
         (Aggregate::Sum, total, DataType::Decimal(precision, _)) => within(total.unscaled(), *precision),
         (Aggregate::Sum, total, _) => narrow(total.unscaled(), result, true),
         // Spark averages small decimals as doubles.
@@ -76,11 +80,16 @@ pub fn conclude(function: Aggregate, parts: &[Value], argument: &DataType, resul
             let mean = total.unscaled() as f64 / count / 10_f64.powi(argument.scale().into());
             decimal::parse(&format!("{mean:e}"), *scale).and_then(|unscaled| within(unscaled, *precision))
         }
-        (Aggregate::Avg, total, DataType::Decimal(precision, scale)) => {
-            decimal::scaled_ratio(total.unscaled(), 1, i32::from(scale - argument.scale()), count.round().max(1.0) as i128).and_then(|mean| within(mean, *precision))
-        }
+        (Aggregate::Avg, total, DataType::Decimal(precision, scale)) => decimal::scaled_ratio(
+            total.unscaled(),
+            1,
+            i32::from(scale - argument.scale()),
+            count.round().max(1.0) as i128,
+        )
+        .and_then(|mean| within(mean, *precision)),
         (Aggregate::Variance { sample, root }, total, _) => {
-            let (freedom, spread) = (count - f64::from(sample), parts[2].float() - total.float() * total.float() / count);
+            let (freedom, spread) =
+                (count - f64::from(sample), parts[2].float() - total.float() * total.float() / count);
             let variance = if spread < 0.0 { 0.0 } else { spread / freedom };
             Some((freedom > 0.0).then(|| Value::Float(if root { variance.sqrt() } else { variance })).into())
         }
@@ -104,25 +113,41 @@ fn argument_type(call: &AggregateCall) -> &DataType {
 }
 
 impl Run<'_> {
-    pub fn aggregate(&self, node: &Node, groups: &[Col], calls: &[AggregateCall], need: &[Slot], sink: Sink<'_>) -> Flow {
+    pub fn aggregate(
+        &self,
+        node: &Node,
+        groups: &[Col],
+        calls: &[AggregateCall],
+        need: &[Slot],
+        sink: Sink<'_>,
+    ) -> Flow {
         // A call that needs each value keeps its arguments among the keys until the end.
         let calls = calls.iter().filter(|call| is_wanted(&call.output, need));
         let (listing, folding): (Vec<_>, Vec<_>) = calls.partition(|call| call.distinct || call.function.collects());
         let running = |call: &AggregateCall| -> Vec<(Col, Fold)> {
-            let column = |part: &Part| (Definition::computed("part", part.data_type(argument_type(call)), node.span).into(), part.fold());
+            let column = |part: &Part| {
+                (Definition::computed("part", part.data_type(argument_type(call)), node.span).into(), part.fold())
+            };
             parts(call.function).iter().map(column).collect()
         };
         let running: Vec<_> = folding.iter().map(|call| running(call)).collect();
-        let keys = merged(&[&values(groups), &need.iter().filter(|slot| **slot == Slot::Task).cloned().collect::<Vec<_>>()]);
+        let keys =
+            merged(&[&values(groups), &need.iter().filter(|slot| **slot == Slot::Task).cloned().collect::<Vec<_>>()]);
         let by_group = Reduction { keys: keys.clone(), means: Vec::new(), folds: running.concat() };
-        let by_value = Reduction { keys: merged(&[&keys, &values(listing.iter().flat_map(|call| &call.args))]), ..by_group.clone() };
+        let by_value = Reduction {
+            keys: merged(&[&keys, &values(listing.iter().flat_map(|call| &call.args))]),
+            ..by_group.clone()
+        };
         let input = merged(&[&by_value.keys, &values(folding.iter().flat_map(|call| &call.args))]);
         let reducer = Reducer::new(by_value, &self.engine.memory);
         self.stream(&node.inputs[0], &input, &|mut batch| {
             for (call, columns) in folding.iter().zip(&running) {
                 let argument = argument_values(call, &batch);
                 for (part, (column, _)) in parts(call.function).iter().zip(columns) {
-                    let contributions = Column::from_values((0..batch.rows).map(|row| part.of(&argument(row), batch.weight(row))), &column.data_type);
+                    let contributions = Column::from_values(
+                        (0..batch.rows).map(|row| part.of(&argument(row), batch.weight(row))),
+                        &column.data_type,
+                    );
                     batch.set(Slot::Value(column.clone()), contributions);
                 }
             }
@@ -135,13 +160,19 @@ impl Run<'_> {
             let totals = if groups.is_empty() && totals.rows == 0 { Batch::of(1) } else { totals };
             let mut results = Batch { weights: None, ..totals.project(&keys) };
             for (call, columns) in folding.iter().zip(&running) {
-                let states: Vec<_> = columns.iter().map(|(column, _)| (totals.value(column), &column.data_type)).collect();
-                let state = |row: usize| states.iter().map(|(column, data_type)| column.value(row, data_type)).collect::<Vec<_>>();
+                let states: Vec<_> =
+                    columns.iter().map(|(column, _)| (totals.value(column), &column.data_type)).collect();
+                let state = |row: usize| {
+                    states.iter().map(|(column, data_type)| column.value(row, data_type)).collect::<Vec<_>>()
+                };
                 let concluded = (0..totals.rows).map(|row| self.concluded(call, &state(row)));
                 results.set(Slot::Value(call.output.clone()), Column::from_values(concluded, &call.output.data_type));
             }
             for call in &listing {
-                results.set(Slot::Value(call.output.clone()), self.listing(node, call, &rows, (&keys, &ids), totals.rows)?);
+                results.set(
+                    Slot::Value(call.output.clone()),
+                    self.listing(node, call, &rows, (&keys, &ids), totals.rows)?,
+                );
             }
             results.project(need).emit(sink)
         })
@@ -154,16 +185,29 @@ impl Run<'_> {
         })
     }
 
-    fn listing(&self, node: &Node, call: &AggregateCall, rows: &Batch, (keys, ids): (&[Slot], &[u32]), groups: usize) -> Flow<Column> {
+    fn listing(
+        &self,
+        node: &Node,
+        call: &AggregateCall,
+        rows: &Batch,
+        (keys, ids): (&[Slot], &[u32]),
+        groups: usize,
+    ) -> Flow<Column> {
         let (argument, once) = (argument_values(call, rows), call.distinct || call.function == Aggregate::CollectSet);
-        let chosen = if once { group(rows, &merged(&[keys, &values(&call.args)])).1 } else { (0..rows.rows as u32).collect() };
+        let chosen =
+            if once { group(rows, &merged(&[keys, &values(&call.args)])).1 } else { (0..rows.rows as u32).collect() };
         if !once && rows.total_weight() > MAX_LIST {
             return Err(Self::too_large(node, "collect_list"));
         }
         let mut states = vec![vec![Value::Null; parts(call.function).len()]; groups];
-        for (row, value) in chosen.into_iter().map(|row| (row as usize, argument(row as usize))).filter(|(_, value)| !value.is_null()) {
+        for (row, value) in
+            chosen.into_iter().map(|row| (row as usize, argument(row as usize))).filter(|(_, value)| !value.is_null())
+        {
             let state = &mut states[ids[row] as usize];
-            parts(call.function).iter().zip(state.iter_mut()).for_each(|(part, total)| fold_into(total, part.of(&value, 1.0), part.fold()));
+            parts(call.function)
+                .iter()
+                .zip(state.iter_mut())
+                .for_each(|(part, total)| fold_into(total, part.of(&value, 1.0), part.fold()));
             if call.function.collects() {
                 state.extend(std::iter::repeat_n(value, if once { 1 } else { rows.weight(row).round() as usize }));
             }

@@ -26,7 +26,8 @@ pub struct Compression {
 
 impl Engine {
     pub fn compression(&self, node: &Node, loads: &Loads) -> Compression {
-        let combine = node.as_exchange().and_then(|exchange| exchange.combine.as_ref()).filter(|combine| combine.keeps.is_none());
+        let combine =
+            node.as_exchange().and_then(|exchange| exchange.combine.as_ref()).filter(|combine| combine.keeps.is_none());
         let (columns, buffers) = combine.map_or((&node.output, 0), |combine| (&combine.groups, combine.buffers.len()));
         let row_bytes = (loads.bytes.iter().sum::<f64>() / loads.rows.iter().sum::<f64>().max(1.0)).max(8.0);
         let variable_bytes = row_bytes - width::fixed(columns.iter().map(|column| &column.data_type)) as f64;
@@ -39,10 +40,16 @@ impl Engine {
         // A dictionary shrinks long repeated strings much further than a window of recent rows can.
         let shuffled = |column: &Col| {
             let content = content(column);
-            content + INTERRUPTION_BYTES * (8.0 * content).min(1.0) + if width::is_variable(&column.data_type) && content > 1.0 { INTERRUPTION_BYTES } else { 0.0 }
+            content
+                + INTERRUPTION_BYTES * (8.0 * content).min(1.0)
+                + if width::is_variable(&column.data_type) && content > 1.0 { INTERRUPTION_BYTES } else { 0.0 }
         };
-        let keys = node.as_exchange().map_or_else(Vec::new, |exchange| columns_of(exchange.keys.iter().filter(|key| key.without_casts().as_column().is_some())));
-        let ratio = |bytes: f64| ((bytes + buffers as f64 * (COMPUTED_BYTES + INTERRUPTION_BYTES)) / row_bytes).clamp(0.006, 1.0);
+        let keys = node.as_exchange().map_or_else(Vec::new, |exchange| {
+            columns_of(exchange.keys.iter().filter(|key| key.without_casts().as_column().is_some()))
+        });
+        let ratio = |bytes: f64| {
+            ((bytes + buffers as f64 * (COMPUTED_BYTES + INTERRUPTION_BYTES)) / row_bytes).clamp(0.006, 1.0)
+        };
         Compression {
             mixed: ratio(columns.iter().map(shuffled).sum()),
             same_key: ratio(columns.iter().filter(|column| !keys.contains(column)).map(shuffled).sum()),

@@ -24,8 +24,13 @@ fn truths(rows: usize, nulls: Option<NullBuffer>, test: impl Fn(usize) -> bool) 
 pub fn with_lookups(expr: &Expr) -> Expr {
     expr.replaced(&mut |inner| {
         let sought = inner.args.first().filter(|_| inner.op == Op::Or)?.args.first()?;
-        let listed = |term: &Expr| (term.op == Op::Compare(Comparison::Equal) && term.args[0] == *sought).then(|| term.args[1].clone());
-        Some(Expr::test(Op::In, [Some(sought.clone())].into_iter().chain(inner.args.iter().map(listed)).collect::<Option<_>>()?))
+        let listed = |term: &Expr| {
+            (term.op == Op::Compare(Comparison::Equal) && term.args[0] == *sought).then(|| term.args[1].clone())
+        };
+        Some(Expr::test(
+            Op::In,
+            [Some(sought.clone())].into_iter().chain(inner.args.iter().map(listed)).collect::<Option<_>>()?,
+        ))
     })
 }
 
@@ -50,7 +55,13 @@ impl Evaluator {
     /// The rows for which all tests are true. Each test sees only the rows that passed those before it.
     pub fn select_all(&self, tests: &[Expr], batch: &Batch) -> Vec<u32> {
         tests.iter().fold((0..batch.rows as u32).collect(), |rows: Vec<u32>, test| match test.args.first() {
-            Some(inner) if test.op == Op::Not && inner.op == Op::IsNull && inner.args[0].as_column().is_some_and(|column| batch.value(column).nulls().is_none()) => rows,
+            Some(inner)
+                if test.op == Op::Not
+                    && inner.op == Op::IsNull
+                    && inner.args[0].as_column().is_some_and(|column| batch.value(column).nulls().is_none()) =>
+            {
+                rows
+            }
             _ => self.select(test, &subset(test, batch, &rows)).into_iter().map(|at| rows[at as usize]).collect(),
         })
     }
@@ -63,9 +74,15 @@ impl Evaluator {
             (Op::Opaque { .. }, _) => Column::constant(&Value::Null, &expr.data_type, rows),
             (Op::Random, _) => {
                 let first = self.draw(rows);
-                Column::floats((first..first + rows as u64).map(|draw| (xxhash_rust::xxh64::xxh64(&draw.to_ne_bytes(), 0) >> 11) as f64 / (1_u64 << 53) as f64))
+                Column::floats((first..first + rows as u64).map(|draw| {
+                    (xxhash_rust::xxh64::xxh64(&draw.to_ne_bytes(), 0) >> 11) as f64 / (1_u64 << 53) as f64
+                }))
             }
-            (Op::Cast { .. }, [value]) if value.data_type.is_integer() && value.data_type.integer_bits() <= expr.data_type.integer_bits() => self.column(value, batch),
+            (Op::Cast { .. }, [value])
+                if value.data_type.is_integer() && value.data_type.integer_bits() <= expr.data_type.integer_bits() =>
+            {
+                self.column(value, batch)
+            }
             (Op::IsNull, [value]) => {
                 let column = self.column(value, batch);
                 truths(rows, None, |row| column.is_null(row))
@@ -75,10 +92,19 @@ impl Evaluator {
                 Column::integers(column.words().iter().map(|word| word ^ 1).collect(), column.nulls().cloned())
             }
             (Op::Compare(test), [left, right]) => self.compare(*test, left, right, batch),
-            (Op::In, [sought, list @ ..]) if list.iter().all(|item| item.as_literal().is_some_and(|value| !value.is_null())) => {
+            (Op::In, [sought, list @ ..])
+                if list.iter().all(|item| item.as_literal().is_some_and(|value| !value.is_null())) =>
+            {
                 let types = std::slice::from_ref(&sought.data_type);
                 let mut index = KeyIndex::with_capacity(2 * list.len());
-                index.insert_all(&Keys::new(&[Column::from_values(list.iter().filter_map(Expr::as_literal).cloned(), &types[0])], types, list.len()).packed);
+                index.insert_all(
+                    &Keys::new(
+                        &[Column::from_values(list.iter().filter_map(Expr::as_literal).cloned(), &types[0])],
+                        types,
+                        list.len(),
+                    )
+                    .packed,
+                );
                 let keys = Keys::new(&[self.column(sought, batch)], types, rows);
                 let ids = index.find_all(&keys.packed);
                 truths(rows, keys.incomplete, |row| ids[row] != ABSENT)
@@ -98,10 +124,17 @@ impl Evaluator {
         let (data_type, a) = (&left.data_type, self.column(left, batch));
         let b = if stride == 0 { self.column(right, &Batch::of(1)) } else { self.column(right, batch) };
         let nulls = NullBuffer::union(a.nulls(), b.nulls());
-        let accepted = [std::cmp::Ordering::Less, std::cmp::Ordering::Equal, std::cmp::Ordering::Greater].map(|order| test.holds(order));
+        let accepted = [std::cmp::Ordering::Less, std::cmp::Ordering::Equal, std::cmp::Ordering::Greater]
+            .map(|order| test.holds(order));
         let holds = |row: usize| accepted[(a.compare(row, &b, row * stride, data_type) as i8 + 1) as usize];
         match (&a, test) {
-            (_, Comparison::NullSafeEqual) => truths(batch.rows, None, |row| if a.is_null(row) || b.is_null(row * stride) { a.is_null(row) == b.is_null(row * stride) } else { holds(row) }),
+            (_, Comparison::NullSafeEqual) => truths(batch.rows, None, |row| {
+                if a.is_null(row) || b.is_null(row * stride) {
+                    a.is_null(row) == b.is_null(row * stride)
+                } else {
+                    holds(row)
+                }
+            }),
             (Column::Fixed(_), _) if !data_type.is_float() => {
                 let (a, b) = (a.words(), b.words());
                 truths(batch.rows, nulls, |row| accepted[(a[row].cmp(&b[row * stride]) as i8 + 1) as usize])
@@ -119,7 +152,8 @@ impl Evaluator {
             open.retain(|row| {
                 let (row, is_null) = (*row as usize, column.is_null(at));
                 let decides = !is_null && column.is_true(at) == decisive;
-                (known[row], results[row], at) = (decides || (known[row] && !is_null), i64::from(decides == decisive), at + 1);
+                (known[row], results[row], at) =
+                    (decides || (known[row] && !is_null), i64::from(decides == decisive), at + 1);
                 !decides
             });
         }
@@ -133,12 +167,15 @@ impl Evaluator {
         for branch in expr.args.chunks(if expr.op == Op::Case { 2 } else { 1 }) {
             let value = &branch[branch.len() - 1];
             let rows = match branch {
-                [test, _] => self.select(test, &subset(test, batch, &open)).into_iter().map(|at| open[at as usize]).collect(),
+                [test, _] => {
+                    self.select(test, &subset(test, batch, &open)).into_iter().map(|at| open[at as usize]).collect()
+                }
                 _ => open.clone(),
             };
             let stride = usize::from(value.as_literal().is_none());
             let part = self.column(value, &if stride == 0 { Batch::of(1) } else { subset(value, batch, &rows) });
-            for (at, row) in rows.iter().enumerate().filter(|(at, _)| expr.op == Op::Case || !part.is_null(at * stride)) {
+            for (at, row) in rows.iter().enumerate().filter(|(at, _)| expr.op == Op::Case || !part.is_null(at * stride))
+            {
                 sources[*row as usize] = (filled + at * stride) as u32;
             }
             open.retain(|row| sources[*row as usize] == ABSENT);
@@ -150,8 +187,13 @@ impl Evaluator {
 
     fn row_by_row(&self, expr: &Expr, batch: &Batch) -> Column {
         let mut row: Vec<Value> = expr.args.iter().map(|arg| arg.as_literal().cloned().into()).collect();
-        let varying: Vec<(usize, Column, &DataType)> =
-            expr.args.iter().enumerate().filter(|(_, arg)| arg.as_literal().is_none()).map(|(at, arg)| (at, self.column(arg, batch), &arg.data_type)).collect();
+        let varying: Vec<(usize, Column, &DataType)> = expr
+            .args
+            .iter()
+            .enumerate()
+            .filter(|(_, arg)| arg.as_literal().is_none())
+            .map(|(at, arg)| (at, self.column(arg, batch), &arg.data_type))
+            .collect();
         let operation = expr.operation();
         let result = |number: usize| {
             varying.iter().for_each(|(at, column, data_type)| row[*at] = column.value(number, data_type));

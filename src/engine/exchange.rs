@@ -76,21 +76,37 @@ impl Run<'_> {
         let (input, placer) = (&node.inputs[0], Placer::new(self, node)?);
         let is_known = node.op.expressions().iter().all(|key| key.gap().is_none()) || placer.distribution.is_none();
         let is_recorded = is_known && self.should_measure(node);
-        let sets_task = need.contains(&Slot::Task) && placer.distribution.is_some_and(|distribution| distribution != Distribution::Broadcast);
+        let sets_task = need.contains(&Slot::Task)
+            && placer.distribution.is_some_and(|distribution| distribution != Distribution::Broadcast);
         let carried: Vec<Slot> = need.iter().filter(|slot| !sets_task || **slot != Slot::Task).cloned().collect();
         let key_slots = if is_recorded || sets_task { values(&columns_of(&placer.keys)) } else { Vec::new() };
         let recorder = is_recorded.then(|| Recorder::new(&placer));
-        let grouped = placer.grouping().filter(|_| is_recorded).map(|slots| Reducer::new(Reduction::collapsing(&slots), &self.engine.memory));
-        let recorded = if is_recorded { merged(&[&[Slot::Task], &placer.grouping().unwrap_or_default(), &placer.sized()]) } else { Vec::new() };
+        let grouped = placer
+            .grouping()
+            .filter(|_| is_recorded)
+            .map(|slots| Reducer::new(Reduction::collapsing(&slots), &self.engine.memory));
+        let recorded = if is_recorded {
+            merged(&[&[Slot::Task], &placer.grouping().unwrap_or_default(), &placer.sized()])
+        } else {
+            Vec::new()
+        };
         let records_each_batch = is_recorded && placer.combine.is_none();
         self.stream(input, &merged(&[&carried, &key_slots, &recorded]), &|mut batch| {
             grouped.iter().try_for_each(|reducer| reducer.push(&batch))?;
             if records_each_batch || sets_task {
                 batch = placer.loosened(batch);
                 let placed = placer.place(&batch);
-                recorder.iter().filter(|_| records_each_batch).for_each(|recorder| recorder.record(&batch, &placed, placer.row_sizes(&batch), batch.total_weight()));
+                recorder.iter().filter(|_| records_each_batch).for_each(|recorder| {
+                    recorder.record(&batch, &placed, placer.row_sizes(&batch), batch.total_weight())
+                });
                 if sets_task {
-                    batch.set(Slot::Task, Column::integers(placed.partitions.iter().map(|partition| i64::from(*partition)).collect(), None));
+                    batch.set(
+                        Slot::Task,
+                        Column::integers(
+                            placed.partitions.iter().map(|partition| i64::from(*partition)).collect(),
+                            None,
+                        ),
+                    );
                 }
             }
             sink(batch.project(need))
@@ -102,11 +118,14 @@ impl Run<'_> {
 impl<'a> Placer<'a> {
     fn new(run: &'a Run<'a>, node: &'a Node) -> Flow<Self> {
         let (distribution, keys, combine) = match &node.op {
-            Operator::Exchange(exchange) => (Some(exchange.distribution), exchange.keys.clone(), exchange.combine.as_ref()),
+            Operator::Exchange(exchange) => {
+                (Some(exchange.distribution), exchange.keys.clone(), exchange.combine.as_ref())
+            }
             Operator::Write { partition_by, .. } => (None, exprs_of(partition_by), None),
             _ => (None, Vec::new(), None),
         };
-        let keys: Vec<Expr> = keys.iter().filter(|key| key.gap().is_none()).map(|key| run.resolved(key)).collect::<Flow<_>>()?;
+        let keys: Vec<Expr> =
+            keys.iter().filter(|key| key.gap().is_none()).map(|key| run.resolved(key)).collect::<Flow<_>>()?;
         let types = keys.iter().map(|key| key.data_type.clone()).collect();
         Ok(Self { run, node, distribution, keys, types, partitions: run.engine.tasks(node).max(1), combine })
     }
@@ -114,7 +133,11 @@ impl<'a> Placer<'a> {
     /// The slots by which each task's rows are grouped, where that matters: to combine them, or to count files.
     fn grouping(&self) -> Option<Vec<Slot>> {
         match self.combine {
-            Some(combine) => Some(merged(&[&[Slot::Task], &values(combine.groups.iter().chain(&combine.deduplicated)), &self.sized()])),
+            Some(combine) => Some(merged(&[
+                &[Slot::Task],
+                &values(combine.groups.iter().chain(&combine.deduplicated)),
+                &self.sized(),
+            ])),
             None => self.distribution.is_none().then(|| merged(&[&[Slot::Task], &values(&columns_of(&self.keys))])),
         }
     }
@@ -122,14 +145,18 @@ impl<'a> Placer<'a> {
     /// The sizes that count towards the bytes of a row.
     fn sized(&self) -> Vec<Slot> {
         match self.combine.filter(|combine| combine.keeps.is_none()) {
-            Some(combine) => merged(&[&sizes(combine.groups.iter().chain(&combine.sampled).chain(&combine.listed).chain(&combine.deduplicated))]),
+            Some(combine) => merged(&[&sizes(
+                combine.groups.iter().chain(&combine.sampled).chain(&combine.listed).chain(&combine.deduplicated),
+            )]),
             None => sizes(&self.node.output),
         }
     }
 
     /// Where equal rows can go different ways, weighted rows are divided first.
     fn loosened(&self, batch: Batch) -> Batch {
-        let is_arbitrary = matches!(self.distribution, Some(Distribution::RoundRobin | Distribution::HashSpreadingNulls)) || self.keys.iter().any(Expr::is_volatile);
+        let is_arbitrary =
+            matches!(self.distribution, Some(Distribution::RoundRobin | Distribution::HashSpreadingNulls))
+                || self.keys.iter().any(Expr::is_volatile);
         if is_arbitrary { batch.divided(MAX_DRAWS) } else { batch }
     }
 
@@ -137,13 +164,22 @@ impl<'a> Placer<'a> {
         let keys: Vec<Column> = self.keys.iter().map(|key| self.run.evaluator.column(key, batch)).collect();
         let hashes = spark_hashes(&keys, &self.types, batch.rows);
         let mut partitions = match self.distribution {
-            None => batch.get(&Slot::Task).words().iter().map(|task| (*task as usize).min(self.partitions - 1) as u32).collect(),
+            None => batch
+                .get(&Slot::Task)
+                .words()
+                .iter()
+                .map(|task| (*task as usize).min(self.partitions - 1) as u32)
+                .collect(),
             Some(_) => remainders(&hashes, self.partitions),
         };
-        let rotates = |row: &usize| self.distribution == Some(Distribution::RoundRobin) || keys.iter().any(|key| key.is_null(*row));
+        let rotates = |row: &usize| {
+            self.distribution == Some(Distribution::RoundRobin) || keys.iter().any(|key| key.is_null(*row))
+        };
         if matches!(self.distribution, Some(Distribution::RoundRobin | Distribution::HashSpreadingNulls)) {
             let first = self.run.evaluator.draw(batch.rows);
-            (first..).zip((0..batch.rows).filter(rotates)).for_each(|(turn, row)| partitions[row] = (turn % self.partitions as u64) as u32);
+            (first..)
+                .zip((0..batch.rows).filter(rotates))
+                .for_each(|(turn, row)| partitions[row] = (turn % self.partitions as u64) as u32);
         }
         Placed { keys, hashes, partitions }
     }
@@ -157,23 +193,37 @@ impl<'a> Placer<'a> {
     }
 
     fn row_sizes(&self, batch: &Batch) -> Vec<f64> {
-        Self::sum_of_sizes(batch, width::fixed(self.node.output.iter().map(|column| &column.data_type)), &sizes(&self.node.output))
+        Self::sum_of_sizes(
+            batch,
+            width::fixed(self.node.output.iter().map(|column| &column.data_type)),
+            &sizes(&self.node.output),
+        )
     }
 
     /// What map tasks send for their groups: the rows, and the size of each.
     fn combined(&self, combine: &Combine, groups: Batch) -> (Batch, Vec<f64>) {
         if let Some(limit) = combine.keeps {
             let sizes = self.row_sizes(&groups);
-            return (Batch { weights: Some((0..groups.rows).map(|row| groups.weight(row).min(limit as f64)).collect()), ..groups }, sizes);
+            return (
+                Batch {
+                    weights: Some((0..groups.rows).map(|row| groups.weight(row).min(limit as f64)).collect()),
+                    ..groups
+                },
+                sizes,
+            );
         }
-        let slots = |columns: &[crate::query::Col]| columns.iter().map(|column| width::array_slot(&column.data_type)).sum::<usize>();
+        let slots = |columns: &[crate::query::Col]| {
+            columns.iter().map(|column| width::array_slot(&column.data_type)).sum::<usize>()
+        };
         let listed = Self::sum_of_sizes(&groups, slots(&combine.listed), &sizes(&combine.listed));
         let distinct = Self::sum_of_sizes(&groups, slots(&combine.deduplicated), &sizes(&combine.deduplicated));
         let (ids, firsts) = super::reduce::group(&groups, &merged(&[&[Slot::Task], &values(&combine.groups)]));
         let sent = Batch { weights: None, ..groups.take(firsts) };
         let fixed = width::fixed(combine.groups.iter().map(|column| &column.data_type).chain(&combine.buffers));
         let mut totals = Self::sum_of_sizes(&sent, fixed, &sizes(combine.groups.iter().chain(&combine.sampled)));
-        ids.iter().enumerate().for_each(|(row, id)| totals[*id as usize] += listed[row] * groups.weight(row) + distinct[row]);
+        ids.iter()
+            .enumerate()
+            .for_each(|(row, id)| totals[*id as usize] += listed[row] * groups.weight(row) + distinct[row]);
         (sent, totals)
     }
 }
@@ -183,25 +233,30 @@ impl<'a> Recorder<'a> {
         // A key matters once it is a fair part of an even task.
         let exact_share = (0.25 / placer.partitions as f64).clamp(crate::count::EXACT_SHARE, 0.01);
         let census = Census::new(Request { types: placer.types.clone(), partitions: 1, top: LISTED_KEYS, exact_share });
-        let maps_per_group = (placer.run.engine.tasks(&placer.node.inputs[0]) * placer.partitions).div_ceil(MAX_BLOCKS).max(1);
+        let maps_per_group =
+            (placer.run.engine.tasks(&placer.node.inputs[0]) * placer.partitions).div_ceil(MAX_BLOCKS).max(1);
         Self { placer, census, tallies: PerThread::default(), partials: PerThread::default(), maps_per_group }
     }
 
     fn tally(&self, batch: &Batch, placed: &Placed, sizes: &[f64]) {
         let keys = Keys::new(&placed.keys, &self.placer.types, batch.rows);
-        let entries = Entries { keys: &keys, hashes: &placed.hashes, weights: batch.weights.as_deref(), sizes: Some(sizes) };
+        let entries =
+            Entries { keys: &keys, hashes: &placed.hashes, weights: batch.weights.as_deref(), sizes: Some(sizes) };
         self.tallies.with(|| self.census.tally(), |tally| tally.add(&entries));
     }
 
     fn record(&self, batch: &Batch, placed: &Placed, sizes: Vec<f64>, rows_before: f64) {
         self.tally(batch, placed, &sizes);
+        self.placer.run.engine.effort.fetch_add(batch.memory() as u64, std::sync::atomic::Ordering::Relaxed);
         let (count, tasks) = (self.placer.partitions, batch.get(&Slot::Task));
-        let create = || Partial { bytes: vec![0.0; count], failed_casts: vec![0.0; placed.keys.len()], ..Partial::default() };
+        let create =
+            || Partial { bytes: vec![0.0; count], failed_casts: vec![0.0; placed.keys.len()], ..Partial::default() };
         self.partials.with(create, |partial| {
             partial.rows_before += rows_before;
             let mut start = 0;
             for run in tasks.words().chunk_by(PartialEq::eq) {
-                let block = partial.blocks.entry(run[0] as usize / self.maps_per_group).or_insert_with(|| vec![0.0; count]);
+                let block =
+                    partial.blocks.entry(run[0] as usize / self.maps_per_group).or_insert_with(|| vec![0.0; count]);
                 for row in start..start + run.len() {
                     block[placed.partitions[row] as usize] += batch.weight(row);
                     partial.bytes[placed.partitions[row] as usize] += batch.weight(row) * sizes[row];
@@ -211,7 +266,10 @@ impl<'a> Recorder<'a> {
             for ((key, column), failed) in self.placer.keys.iter().zip(&placed.keys).zip(&mut partial.failed_casts) {
                 if let (Op::Cast { lenient: false, .. }, Some(nulls)) = (&key.op, column.nulls()) {
                     let before = self.placer.run.evaluator.column(&key.args[0], batch);
-                    *failed += (0..batch.rows).filter(|row| nulls.is_null(*row) && !before.is_null(*row)).map(|row| batch.weight(row)).sum::<f64>();
+                    *failed += (0..batch.rows)
+                        .filter(|row| nulls.is_null(*row) && !before.is_null(*row))
+                        .map(|row| batch.weight(row))
+                        .sum::<f64>();
                 }
             }
         });
@@ -220,7 +278,13 @@ impl<'a> Recorder<'a> {
     fn finish(mut self, grouped: Option<Reducer>) -> Flow {
         let placer = self.placer;
         let (run, count) = (placer.run, placer.partitions);
-        let mut loads = Loads { rows: vec![0.0; count], bytes: vec![0.0; count], files: vec![0.0; count], failed_casts: vec![0.0; placer.keys.len()], ..Loads::default() };
+        let mut loads = Loads {
+            rows: vec![0.0; count],
+            bytes: vec![0.0; count],
+            files: vec![0.0; count],
+            failed_casts: vec![0.0; placer.keys.len()],
+            ..Loads::default()
+        };
         let together = merged(&[&[Slot::Task], &values(placer.combine.iter().flat_map(|combine| &combine.groups))]);
         grouped.into_iter().try_for_each(|reducer| {
             reducer.finish(&together, |groups| {
@@ -236,14 +300,22 @@ impl<'a> Recorder<'a> {
             })
         })?;
         self.census.absorb(self.tallies.drain());
-        while !self.census.is_done() && placer.combine.is_none() && !placer.keys.iter().any(|key| key.random().is_some()) {
-            run.stream(&placer.node.inputs[0], &merged(&[&values(&columns_of(&placer.keys)), &placer.sized()]), &|batch| {
-                self.tally(&batch, &placer.place(&batch), &placer.row_sizes(&batch));
-                Ok(())
-            })?;
+        while !self.census.is_done()
+            && placer.combine.is_none()
+            && !placer.keys.iter().any(|key| key.random().is_some())
+        {
+            run.stream(
+                &placer.node.inputs[0],
+                &merged(&[&values(&columns_of(&placer.keys)), &placer.sized()]),
+                &|batch| {
+                    self.tally(&batch, &placer.place(&batch), &placer.row_sizes(&batch));
+                    Ok(())
+                },
+            )?;
             self.census.absorb(self.tallies.drain());
         }
-        let add = |totals: &mut [f64], more: &[f64]| totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
+        let add =
+            |totals: &mut [f64], more: &[f64]| totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
         for partial in self.partials.drain() {
             add(&mut loads.bytes, &partial.bytes);
             add(&mut loads.failed_casts, &partial.failed_casts);
@@ -253,7 +325,12 @@ impl<'a> Recorder<'a> {
                 add(loads.blocks.entry(group).or_insert_with(|| vec![0.0; count]), &block);
             }
         }
-        let loads = Loads { keys: self.census.finish(), maps_per_group: self.maps_per_group, thinned: run.is_thinned(placer.node), ..loads };
+        let loads = Loads {
+            keys: self.census.finish(),
+            maps_per_group: self.maps_per_group,
+            thinned: run.is_thinned(placer.node),
+            ..loads
+        };
         run.save(placer.node, Measurement::Loads(loads.into()));
         Ok(())
     }

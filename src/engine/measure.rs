@@ -30,14 +30,26 @@ pub struct Emitted {
 
 /// What keeps a node from being measured, as far as its own text and that beneath it show.
 fn gap_of(node: &Node) -> Option<Gap> {
-    node.as_exchange().and_then(|exchange| exchange.keys.iter().find_map(Expr::gap)).or_else(|| node.find(&mut Node::gap))
+    node.as_exchange()
+        .and_then(|exchange| exchange.keys.iter().find_map(Expr::gap))
+        .or_else(|| node.find(&mut Node::gap))
 }
 
 impl Engine {
     pub fn measure(&self, plan: &Node) -> Result<()> {
-        let is_measurable = |node: &&Node| matches!(node.op, Operator::Exchange(_) | Operator::Write { .. } | Operator::Join(_) | Operator::Generate(_));
+        let is_measurable = |node: &&Node| {
+            matches!(
+                node.op,
+                Operator::Exchange(_) | Operator::Write { .. } | Operator::Join(_) | Operator::Generate(_)
+            )
+        };
         let subqueries = plan.subqueries();
-        for node in [plan].into_iter().chain(subqueries.iter().map(Arc::as_ref)).flat_map(|tree| tree.descendants().into_iter().rev()).filter(is_measurable) {
+        for node in [plan]
+            .into_iter()
+            .chain(subqueries.iter().map(Arc::as_ref))
+            .flat_map(|tree| tree.descendants().into_iter().rev())
+            .filter(is_measurable)
+        {
             if gap_of(node).is_none() && self.measurement(node).is_none() {
                 if let Err(gap) = self.estimate(node, Some(node.signature), &[], &|_| Ok(()))? {
                     lock(&self.measurements).insert(node.signature, Measurement::Unknown(gap));
@@ -48,7 +60,13 @@ impl Engine {
     }
 
     /// Streams a node, starting again with a join thinned out whenever one passes its budget.
-    pub(super) fn estimate(&self, node: &Node, target: Option<u64>, need: &[Slot], sink: Sink<'_>) -> Result<Result<(), Gap>> {
+    pub(super) fn estimate(
+        &self,
+        node: &Node,
+        target: Option<u64>,
+        need: &[Slot],
+        sink: Sink<'_>,
+    ) -> Result<Result<(), Gap>> {
         let run = Run::new(self, target);
         loop {
             match run.stream(node, need, sink) {
@@ -81,7 +99,9 @@ impl Engine {
             Operator::Exchange(exchange) => exchange.partitions,
             Operator::Coalesce(most) => self.tasks(&node.inputs[0]).min(*most),
             Operator::Union { .. } => node.inputs.iter().map(|input| self.tasks(input)).sum(),
-            Operator::Join(join) if let Strategy::Broadcast(side) = join.strategy => self.tasks(&node.inputs[side.other().index()]),
+            Operator::Join(join) if let Strategy::Broadcast(side) = join.strategy => {
+                self.tasks(&node.inputs[side.other().index()])
+            }
             _ => node.inputs.first().map_or(1, |input| self.tasks(input)),
         }
     }
@@ -102,7 +122,8 @@ impl Engine {
             Operator::Written { plan, .. } => self.is_partial(plan),
             _ => self.design(below).is_some(),
         };
-        self.largest_scale(node) > 1.0 || (self.options.sample.is_some() && node.descendants().into_iter().any(is_sampled))
+        self.largest_scale(node) > 1.0
+            || (self.options.sample.is_some() && node.descendants().into_iter().any(is_sampled))
     }
 }
 
@@ -120,7 +141,8 @@ impl Run<'_> {
 
     /// Whether this join passed its budget, in this run or with the same columns in an earlier one.
     pub fn must_thin(&self, node: &Node, need: &[Slot]) -> bool {
-        let (key, mut known, mut thinned) = (result_key(node, need), lock(&self.engine.over_budget), lock(&self.thinned));
+        let (key, mut known, mut thinned) =
+            (result_key(node, need), lock(&self.engine.over_budget), lock(&self.thinned));
         let must = !self.exact && (thinned.contains(&node.signature) || known.contains(&key));
         if must {
             known.push(key);
@@ -129,14 +151,29 @@ impl Run<'_> {
         must
     }
 
-    pub fn counting_output(&self, node: &Node, need: &[Slot], sink: Sink<'_>, produce: impl FnOnce(&[Slot], Sink<'_>) -> Flow) -> Flow {
+    pub fn counting_output(
+        &self,
+        node: &Node,
+        need: &[Slot],
+        sink: Sink<'_>,
+        produce: impl FnOnce(&[Slot], Sink<'_>) -> Flow,
+    ) -> Flow {
         if !self.should_measure(node) {
             return produce(need, sink);
         }
         let (count, partials) = (self.engine.tasks(node).max(1), PerThread::<Vec<f64>>::default());
         produce(&merged(&[need, &[Slot::Task]]), &|batch| {
             let tasks = batch.get(&Slot::Task);
-            partials.with(|| vec![0.0; count], |rows| tasks.words().iter().enumerate().for_each(|(row, task)| rows[(*task as usize).min(count - 1)] += batch.weight(row)));
+            partials.with(
+                || vec![0.0; count],
+                |rows| {
+                    tasks
+                        .words()
+                        .iter()
+                        .enumerate()
+                        .for_each(|(row, task)| rows[(*task as usize).min(count - 1)] += batch.weight(row))
+                },
+            );
             sink(batch)
         })?;
         let partials = partials.drain();
@@ -146,4 +183,3 @@ impl Run<'_> {
         Ok(())
     }
 }
-

@@ -81,6 +81,8 @@ pub struct Engine {
     over_budget: Mutex<Vec<run::ResultKey>>,
     /// Bytes that operators have handled so far: a measure of effort that does not depend on the machine.
     effort: AtomicU64,
+    /// Measuring stops, and leaves its node unmeasured, once the effort passes this.
+    effort_limit: AtomicU64,
 }
 
 /// A panic is reported by the thread that has it; the others only need to wind down.
@@ -92,7 +94,18 @@ impl Engine {
     pub fn new(warehouse: Arc<Warehouse>, options: Options, progress: Arc<Progress>) -> Self {
         let memory = Arc::new(store::Memory::new(options.memory));
         let (decoded, measurements, reusable, over_budget, effort) = Default::default();
-        Self { warehouse, options, progress, memory, decoded, measurements, reusable, over_budget, effort }
+        Self {
+            warehouse,
+            options,
+            progress,
+            memory,
+            decoded,
+            measurements,
+            reusable,
+            over_budget,
+            effort,
+            effort_limit: AtomicU64::new(u64::MAX),
+        }
     }
 
     /// A fresh engine on the same tables that reads only a sample of the large ones.
@@ -104,13 +117,25 @@ impl Engine {
         self.effort.load(Ordering::Relaxed)
     }
 
+    /// Runs `work`, but gives up measuring when the effort passes `limit`; the result is then `None`.
+    pub fn within_effort<T>(&self, limit: u64, work: impl FnOnce() -> T) -> Option<T> {
+        self.effort_limit.store(limit, Ordering::Relaxed);
+        let result = work();
+        self.effort_limit.store(u64::MAX, Ordering::Relaxed);
+        (self.effort() <= limit).then_some(result)
+    }
+
     pub fn files_of(&self, id: usize) -> Arc<Table> {
         self.warehouse.opened().swap_remove(id)
     }
 
     /// How many real rows each row of a table's files stands for.
     pub fn scale_of(&self, table: &TableInfo) -> f64 {
-        let names_it = |name: &str| [name, name.rsplit('.').next().unwrap_or(name)].iter().any(|name| crate::spark::types::same_name(name, &table.name));
+        let names_it = |name: &str| {
+            [name, name.rsplit('.').next().unwrap_or(name)]
+                .iter()
+                .any(|name| crate::spark::types::same_name(name, &table.name))
+        };
         match self.options.scales.iter().rfind(|(name, _)| name.is_empty() || names_it(name)) {
             Some((_, Scale::Factor(factor))) => *factor,
             Some((_, Scale::Rows(rows))) => (rows / table.rows.max(1.0)).max(1.0),
@@ -136,6 +161,8 @@ impl Catalog for Engine {
     fn bytes_on_disk(&self, source: &Node) -> Result<f64> {
         let Operator::Written { plan, .. } = &source.op else { return Ok(self.layout(source).bytes) };
         self.measure(plan)?;
-        Ok(self.loads(plan).map_or(f64::MAX, |loads| loads.bytes.iter().sum::<f64>() * self.compression(plan, &loads).stored))
+        Ok(self
+            .loads(plan)
+            .map_or(f64::MAX, |loads| loads.bytes.iter().sum::<f64>() * self.compression(plan, &loads).stored))
     }
 }

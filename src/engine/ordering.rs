@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use super::rows::{Batch, Flow, PerThread, Sink, Slot, merged, values};
 use super::run::Run;
 use crate::batch::Column;
-use crate::query::tree::SortKey;
 use crate::query::Node;
+use crate::query::tree::SortKey;
 
 pub const TIED_LIMIT: &str = "a LIMIT that may keep any of several tied rows";
 
@@ -23,7 +23,13 @@ impl<'a> RowOrder<'a> {
         let by = |(column, key): &(Column, &SortKey)| match (column.is_null(a), column.is_null(b)) {
             (false, false) if key.descending => column.compare(b, column, a, &key.column.data_type),
             (false, false) => column.compare(a, column, b, &key.column.data_type),
-            (a, b) => if key.nulls_first { b.cmp(&a) } else { a.cmp(&b) },
+            (a, b) => {
+                if key.nulls_first {
+                    b.cmp(&a)
+                } else {
+                    a.cmp(&b)
+                }
+            }
         };
         self.0.iter().map(by).find(|order| order.is_ne()).unwrap_or(Ordering::Equal)
     }
@@ -42,7 +48,14 @@ fn leading(batch: &Batch, keys: &[SortKey], weight: f64) -> Batch {
 }
 
 impl Run<'_> {
-    pub fn limit(&self, node: &Node, (count, offset): (Option<u64>, u64), order: &[SortKey], need: &[Slot], sink: Sink<'_>) -> Flow {
+    pub fn limit(
+        &self,
+        node: &Node,
+        (count, offset): (Option<u64>, u64),
+        order: &[SortKey],
+        need: &[Slot],
+        sink: Sink<'_>,
+    ) -> Flow {
         let (start, end) = (offset as f64, count.map_or(f64::MAX, |count| (offset + count) as f64));
         let slots = merged(&[need, &values(order.iter().map(|key| &key.column))]);
         let gathered = PerThread::<Vec<Batch>>::default();
@@ -60,7 +73,8 @@ impl Run<'_> {
         let (ties, mut position, mut kept) = (RowOrder::new(&sorted, order), 0.0, Vec::new());
         for row in 0..sorted.rows {
             let (from, to) = (position, position + sorted.weight(row));
-            let splits_a_tie = row > 0 && (from == start || from == end) && ties.compare(row as u32 - 1, row as u32).is_eq();
+            let splits_a_tie =
+                row > 0 && (from == start || from == end) && ties.compare(row as u32 - 1, row as u32).is_eq();
             let cuts_a_run = [start, end].iter().any(|cut| from < *cut && *cut < to);
             if splits_a_tie || cuts_a_run {
                 self.free_choice.get_or_init(|| TIED_LIMIT);

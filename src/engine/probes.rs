@@ -26,9 +26,20 @@ pub struct Caveats {
 
 impl Engine {
     /// Streams the rows whose key is among `listed`, each with its key's position. `false` if that cannot be done exactly.
-    fn rows_with_keys(&self, node: &Node, keys: &[Expr], listed: &[Vec<Value>], more: &[Slot], sink: &(dyn Fn(&Batch, &[u32]) + Sync)) -> Result<bool> {
+    fn rows_with_keys(
+        &self,
+        node: &Node,
+        keys: &[Expr],
+        listed: &[Vec<Value>],
+        more: &[Slot],
+        sink: &(dyn Fn(&Batch, &[u32]) + Sync),
+    ) -> Result<bool> {
         let types: Vec<DataType> = keys.iter().map(|key| key.data_type.clone()).collect();
-        let wanted: Vec<Column> = types.iter().enumerate().map(|(at, data_type)| Column::from_values(listed.iter().map(|key| key[at].clone()), data_type)).collect();
+        let wanted: Vec<Column> = types
+            .iter()
+            .enumerate()
+            .map(|(at, data_type)| Column::from_values(listed.iter().map(|key| key[at].clone()), data_type))
+            .collect();
         let mut index = KeyIndex::with_capacity(4 * listed.len());
         index.insert_all(&Keys::new(&wanted, &types, listed.len()).packed);
         let run = Run::new(self, None);
@@ -47,20 +58,35 @@ impl Engine {
         let counts = Mutex::new(vec![0.0; listed.len()]);
         let counted = self.rows_with_keys(node, keys, listed, &[], &|batch, ids| {
             let mut counts = lock(&counts);
-            ids.iter().enumerate().filter(|(_, id)| **id != ABSENT).for_each(|(row, id)| counts[*id as usize] += batch.weight(row));
+            ids.iter()
+                .enumerate()
+                .filter(|(_, id)| **id != ABSENT)
+                .for_each(|(row, id)| counts[*id as usize] += batch.weight(row));
         })?;
         Ok(counted.then(|| lock(&counts).clone()))
     }
 
     /// For each key, with its row count: a sorted, evenly weighted sample of a column's values that are not NULL.
-    pub fn sample_within_keys(&self, node: &Node, keys: &[Expr], listed: &[(Vec<Value>, f64)], column: &Col) -> Result<Vec<Vec<Value>>> {
+    pub fn sample_within_keys(
+        &self,
+        node: &Node,
+        keys: &[Expr],
+        listed: &[(Vec<Value>, f64)],
+        column: &Col,
+    ) -> Result<Vec<Vec<Value>>> {
         let samples = Mutex::new(vec![Vec::new(); listed.len()]);
         let key_values: Vec<_> = listed.iter().map(|(key, _)| key.clone()).collect();
         self.rows_with_keys(node, keys, &key_values, &values([column]), &|batch, ids| {
             let (values, mut samples, mut due) = (batch.value(column), lock(&samples), vec![0.5; listed.len()]);
-            for (row, id) in ids.iter().enumerate().filter(|(row, id)| **id != ABSENT && !values.is_null(*row)).map(|(row, id)| (row, *id as usize)) {
+            for (row, id) in ids
+                .iter()
+                .enumerate()
+                .filter(|(row, id)| **id != ABSENT && !values.is_null(*row))
+                .map(|(row, id)| (row, *id as usize))
+            {
                 due[id] += batch.weight(row) * (QUANTILE_SAMPLE / listed[id].1).min(1.0);
-                samples[id].extend(std::iter::repeat_n((), due[id] as usize).map(|()| values.value(row, &column.data_type)));
+                samples[id]
+                    .extend(std::iter::repeat_n((), due[id] as usize).map(|()| values.value(row, &column.data_type)));
                 due[id] = due[id].fract();
             }
         })?;

@@ -1,9 +1,9 @@
 //! Counts the keys of one table.
 
+use super::Engine;
 use super::pruning::path_of;
 use super::rows::{Halt, PerThread, values};
 use super::run::Run;
-use super::Engine;
 use crate::batch::{Column, Keys, spark_hashes};
 use crate::count::sampling::{Design, scaled_key, widened_distinct};
 use crate::count::{Census, Count, EXACT_SHARE, Entries, KeyProfile, Request, Tally};
@@ -28,7 +28,8 @@ fn types(key: &[Col]) -> Vec<DataType> {
 fn sharing_columns(keys: &[Vec<Col>]) -> Vec<Vec<usize>> {
     let mut groups: Vec<Vec<usize>> = Vec::new();
     for (number, key) in keys.iter().enumerate() {
-        let overlaps = |group: &mut Vec<usize>| group.iter().any(|other| keys[*other].iter().any(|column| key.contains(column)));
+        let overlaps =
+            |group: &mut Vec<usize>| group.iter().any(|other| keys[*other].iter().any(|column| key.contains(column)));
         let joined = groups.extract_if(.., overlaps).flatten().chain([number]).collect();
         groups.push(joined);
     }
@@ -42,16 +43,19 @@ impl Engine {
         let (design, scale) = (self.design(scan), self.largest_scale(scan));
         // A sample's counts are estimates anyway, so a second pass is spent only on keys that matter.
         let exact_share = if design.is_some() { 0.005 } else { EXACT_SHARE };
-        let mut censuses: Vec<Census> = keys.iter().map(|key| Census::new(Request { types: types(key), partitions, top, exact_share })).collect();
+        let mut censuses: Vec<Census> =
+            keys.iter().map(|key| Census::new(Request { types: types(key), partitions, top, exact_share })).collect();
         for mut open in sharing_columns(keys) {
             while !open.is_empty() {
-                let tallies = self.count_pass(plan, &open.iter().map(|key| (&keys[*key][..], &censuses[*key])).collect::<Vec<_>>())?;
+                let tallies = self
+                    .count_pass(plan, &open.iter().map(|key| (&keys[*key][..], &censuses[*key])).collect::<Vec<_>>())?;
                 open.iter().zip(tallies).for_each(|(key, tallies)| censuses[*key].absorb(tallies));
                 open.retain(|key| !censuses[*key].is_done());
             }
         }
         let profiles: Vec<KeyProfile> = censuses.into_iter().map(Census::finish).collect();
-        let (seen, is_whole) = (profiles.first().map_or(0.0, |profile| profile.rows), matches!(plan.op, Operator::Scan(_)));
+        let (seen, is_whole) =
+            (profiles.first().map_or(0.0, |profile| profile.rows), matches!(plan.op, Operator::Scan(_)));
         let widening = Widening { design, scale, extract_rows: seen / scale };
         let rows = if is_whole { Count::exact(seen) } else { widening.count(Count::exact(seen)) };
         let finish = |(profile, key): (KeyProfile, &Vec<Col>)| {
@@ -67,9 +71,21 @@ impl Engine {
         let need = values(&unique(keys.iter().flat_map(|(key, _)| key.iter().cloned())));
         let streamed = Run::new(self, None).stream(plan, &need, &|batch| {
             for ((key, census), tallies) in keys.iter().zip(&tallies) {
-                let (columns, types): (Vec<Column>, _) = (key.iter().map(|column| batch.value(column)).collect(), types(key));
-                let (keys, hashes) = (Keys::new(&columns, &types, batch.rows), spark_hashes(&columns, &types, batch.rows));
-                tallies.with(|| census.tally(), |tally| tally.add(&Entries { keys: &keys, hashes: &hashes, weights: batch.weights.as_deref(), sizes: None }));
+                let (columns, types): (Vec<Column>, _) =
+                    (key.iter().map(|column| batch.value(column)).collect(), types(key));
+                let (keys, hashes) =
+                    (Keys::new(&columns, &types, batch.rows), spark_hashes(&columns, &types, batch.rows));
+                tallies.with(
+                    || census.tally(),
+                    |tally| {
+                        tally.add(&Entries {
+                            keys: &keys,
+                            hashes: &hashes,
+                            weights: batch.weights.as_deref(),
+                            sizes: None,
+                        })
+                    },
+                );
             }
             Ok(())
         });
@@ -84,8 +100,16 @@ impl Engine {
     fn footer_nulls(&self, node: &Node, key: &[Col]) -> Option<f64> {
         let (Operator::Scan(scan), [column]) = (&node.op, key) else { return None };
         let table = self.files_of(scan.table.id);
-        let stated = |(piece, _): &(crate::table::Piece, usize)| table.files[piece.file].summary(piece.group, path_of(column), &column.data_type).nulls;
-        self.layout(node).groups.iter().map(stated).sum::<Option<usize>>().filter(|_| column.is_stored()).map(|nulls| nulls as f64)
+        let stated = |(piece, _): &(crate::table::Piece, usize)| {
+            table.files[piece.file].summary(piece.group, path_of(column), &column.data_type).nulls
+        };
+        self.layout(node)
+            .groups
+            .iter()
+            .map(stated)
+            .sum::<Option<usize>>()
+            .filter(|_| column.is_stored())
+            .map(|nulls| nulls as f64)
     }
 }
 
@@ -98,7 +122,11 @@ struct Widening {
 
 impl Widening {
     fn count(&self, weighted: Count) -> Count {
-        let in_files = Count { value: weighted.value / self.scale, low: weighted.low / self.scale, high: weighted.high / self.scale };
+        let in_files = Count {
+            value: weighted.value / self.scale,
+            low: weighted.low / self.scale,
+            high: weighted.high / self.scale,
+        };
         let in_files = self.design.map_or(in_files, |design| design.bounds(in_files));
         if self.scale > 1.0 { scaled_key(in_files, self.extract_rows, self.scale) } else { in_files }
     }
@@ -110,14 +138,24 @@ impl Widening {
         }
         for key in &mut profile.top {
             let seen_once = key.rows.value < 1.5 * weight;
-            key.rows = known_nulls.filter(|_| key.values[0].is_null()).map_or_else(|| self.count(key.rows), Count::exact);
+            key.rows =
+                known_nulls.filter(|_| key.values[0].is_null()).map_or_else(|| self.count(key.rows), Count::exact);
             if seen_once && !key.rows.is_exact() {
                 key.rows = Count::between(1.0, 1.0, key.rows.high);
             }
         }
         profile.top.sort_by(|a, b| b.rows.value.total_cmp(&a.rows.value));
         let complete = profile.rows - profile.null_rows;
-        let distinct = Count::between(profile.distinct.low.min(complete / weight), profile.distinct.value, profile.distinct.high);
-        KeyProfile { distinct: widened_distinct(distinct, complete / weight, (profile.rows - known_nulls.unwrap_or(0.0)).max(complete)), unlisted_at_most: self.count(Count::exact(profile.unlisted_at_most)).high, ..profile }
+        let distinct =
+            Count::between(profile.distinct.low.min(complete / weight), profile.distinct.value, profile.distinct.high);
+        KeyProfile {
+            distinct: widened_distinct(
+                distinct,
+                complete / weight,
+                (profile.rows - known_nulls.unwrap_or(0.0)).max(complete),
+            ),
+            unlisted_at_most: self.count(Count::exact(profile.unlisted_at_most)).high,
+            ..profile
+        }
     }
 }

@@ -5,8 +5,8 @@ use super::rows::{Batch, Slot};
 use crate::batch::Column;
 use crate::query::column::Origin;
 use crate::query::{Col, Comparison, Expr, Op};
-use crate::spark::cast::is_lossless;
 use crate::spark::Value;
+use crate::spark::cast::is_lossless;
 use crate::table::{DataFile, Summary, Table};
 
 pub fn path_of(column: &Col) -> &[String] {
@@ -27,13 +27,18 @@ pub fn matching_files(table: &Table, filters: &[Expr]) -> Vec<usize> {
 pub fn may_match(term: &Expr, file: &DataFile, group: usize, rows: usize) -> bool {
     let summary = |operand: &Expr| {
         let stored = operand.without_casts();
-        let keeps_values = stored.data_type == operand.data_type || (operand.data_type.is_integer() && is_lossless(&stored.data_type, &operand.data_type));
+        let keeps_values = stored.data_type == operand.data_type
+            || (operand.data_type.is_integer() && is_lossless(&stored.data_type, &operand.data_type));
         let column = stored.as_column().filter(|column| keeps_values && !column.is_folder() && operand.size() <= 2);
         column.map_or_else(Summary::default, |column| file.summary(group, path_of(column), &column.data_type))
     };
     let admits = |operand: &Expr, test: Comparison, constants: &[Expr]| {
         let Some((least, most)) = summary(operand).range else { return true };
-        let possible = |value: &Value| test.holds(least.cmp(value)) || test.holds(most.cmp(value)) || (least <= *value && *value <= most && test.holds(std::cmp::Ordering::Equal));
+        let possible = |value: &Value| {
+            test.holds(least.cmp(value))
+                || test.holds(most.cmp(value))
+                || (least <= *value && *value <= most && test.holds(std::cmp::Ordering::Equal))
+        };
         constants.iter().any(|constant| constant.as_literal().is_none_or(|value| value.is_null() || possible(value)))
     };
     match (&term.op, &term.args[..]) {
@@ -41,7 +46,9 @@ pub fn may_match(term: &Expr, file: &DataFile, group: usize, rows: usize) -> boo
         (Op::Or, terms) => terms.iter().any(|term| may_match(term, file, group, rows)),
         (Op::IsNull, [operand]) => summary(operand).nulls != Some(0),
         (Op::Not, [inner]) if inner.op == Op::IsNull => summary(&inner.args[0]).nulls != Some(rows),
-        (Op::Compare(test), [left, right]) if left.as_literal().is_some() => admits(right, test.mirrored(), std::slice::from_ref(left)),
+        (Op::Compare(test), [left, right]) if left.as_literal().is_some() => {
+            admits(right, test.mirrored(), std::slice::from_ref(left))
+        }
         (Op::Compare(test), [left, right @ ..]) => admits(left, *test, right),
         (Op::In, [sought, list @ ..]) => admits(sought, Comparison::Equal, list),
         _ => true,

@@ -47,7 +47,12 @@ impl Reduction {
     }
 
     pub fn slots(&self) -> Vec<Slot> {
-        self.keys.iter().chain(&self.means).cloned().chain(self.folds.iter().map(|(column, _)| Slot::Value(column.clone()))).collect()
+        self.keys
+            .iter()
+            .chain(&self.means)
+            .cloned()
+            .chain(self.folds.iter().map(|(column, _)| Slot::Value(column.clone())))
+            .collect()
     }
 
     pub fn apply(&self, batch: &Batch) -> Batch {
@@ -72,7 +77,8 @@ impl Reduction {
             merged.set(slot.clone(), Column::floats(totals.iter().zip(&weights).map(|(total, weight)| total / weight)));
         }
         for (column, fold) in &self.folds {
-            merged.set(Slot::Value(column.clone()), folded(&batch.value(column), &column.data_type, *fold, ids, groups));
+            merged
+                .set(Slot::Value(column.clone()), folded(&batch.value(column), &column.data_type, *fold, ids, groups));
         }
         Batch { weights: Some(weights.into()), ..merged }
     }
@@ -92,7 +98,9 @@ pub fn fold_into(total: &mut Value, next: Value, fold: Fold) {
 
 fn folded(column: &Column, data_type: &DataType, fold: Fold, ids: &[u32], groups: usize) -> Column {
     let mut totals = vec![Value::Null; groups];
-    ids.iter().enumerate().for_each(|(row, id)| fold_into(&mut totals[*id as usize], column.value(row, data_type), fold));
+    ids.iter()
+        .enumerate()
+        .for_each(|(row, id)| fold_into(&mut totals[*id as usize], column.value(row, data_type), fold));
     Column::from_values(totals.into_iter(), data_type)
 }
 
@@ -106,7 +114,12 @@ pub struct Reducer {
 
 impl Reducer {
     pub fn new(reduction: Reduction, memory: &Arc<Memory>) -> Self {
-        Self { store: Store::new(reduction.slots(), memory), reduction, gathered: PerThread::default(), futile: AtomicBool::new(false) }
+        Self {
+            store: Store::new(reduction.slots(), memory),
+            reduction,
+            gathered: PerThread::default(),
+            futile: AtomicBool::new(false),
+        }
     }
 
     pub fn push(&self, batch: &Batch) -> Flow {

@@ -122,7 +122,11 @@ impl Batch {
 
     /// Exactly these slots, in this order.
     pub fn project(&self, slots: &[Slot]) -> Self {
-        Self { rows: self.rows, columns: slots.iter().map(|slot| (slot.clone(), self.get(slot))).collect(), weights: self.weights.clone() }
+        Self {
+            rows: self.rows,
+            columns: slots.iter().map(|slot| (slot.clone(), self.get(slot))).collect(),
+            weights: self.weights.clone(),
+        }
     }
 
     /// The same columns under other slots.
@@ -133,8 +137,13 @@ impl Batch {
 
     pub fn take(&self, rows: Vec<u32>) -> Self {
         let rows = Rows::new(rows);
-        let weights = self.weights.as_ref().map(|weights| rows.numbers().iter().map(|row| weights[*row as usize]).collect());
-        Self { rows: rows.numbers().len(), columns: self.columns.iter().map(|(slot, column)| (slot.clone(), column.take(&rows))).collect(), weights }
+        let weights =
+            self.weights.as_ref().map(|weights| rows.numbers().iter().map(|row| weights[*row as usize]).collect());
+        Self {
+            rows: rows.numbers().len(),
+            columns: self.columns.iter().map(|(slot, column)| (slot.clone(), column.take(&rows))).collect(),
+            weights,
+        }
     }
 
     /// As [`Self::take`], for rising row numbers.
@@ -150,7 +159,10 @@ impl Batch {
     /// Hands the rows on in batches of the usual size, on all threads.
     pub fn emit(&self, sink: Sink<'_>) -> Flow {
         use rayon::prelude::*;
-        (0..self.rows).into_par_iter().step_by(BATCH_ROWS).try_for_each(|start| sink(self.slice(start, BATCH_ROWS.min(self.rows - start))))
+        (0..self.rows)
+            .into_par_iter()
+            .step_by(BATCH_ROWS)
+            .try_for_each(|start| sink(self.slice(start, BATCH_ROWS.min(self.rows - start))))
     }
 
     pub fn concat(parts: &[Batch], slots: &[Slot]) -> Self {
@@ -159,8 +171,15 @@ impl Batch {
             [only] => only.clone(),
             _ => Self {
                 rows: parts.iter().map(|part| part.rows).sum(),
-                columns: slots.iter().enumerate().map(|(at, slot)| (slot.clone(), Column::concat(parts.iter().map(|part| &part.columns[at].1)))).collect(),
-                weights: parts.iter().any(|part| part.weights.is_some()).then(|| parts.iter().flat_map(|part| (0..part.rows).map(|row| part.weight(row))).collect()),
+                columns: slots
+                    .iter()
+                    .enumerate()
+                    .map(|(at, slot)| (slot.clone(), Column::concat(parts.iter().map(|part| &part.columns[at].1))))
+                    .collect(),
+                weights: parts
+                    .iter()
+                    .any(|part| part.weights.is_some())
+                    .then(|| parts.iter().flat_map(|part| (0..part.rows).map(|row| part.weight(row))).collect()),
             },
         }
     }
@@ -174,12 +193,17 @@ impl Batch {
     pub fn divided(self, most: f64) -> Self {
         let Some(weights) = self.weights.clone() else { return self };
         let copies = |row: u32| weights[row as usize].round().clamp(1.0, most);
-        let rows: Vec<u32> = (0..self.rows as u32).flat_map(|row| std::iter::repeat_n(row, copies(row) as usize)).collect();
-        Self { weights: Some(rows.iter().map(|row| weights[*row as usize] / copies(*row)).collect()), ..self.take(rows) }
+        let rows: Vec<u32> =
+            (0..self.rows as u32).flat_map(|row| std::iter::repeat_n(row, copies(row) as usize)).collect();
+        Self {
+            weights: Some(rows.iter().map(|row| weights[*row as usize] / copies(*row)).collect()),
+            ..self.take(rows)
+        }
     }
 
     pub fn memory(&self) -> usize {
-        self.columns.iter().map(|(_, column)| column.memory() + 200).sum::<usize>() + self.weights.as_ref().map_or(0, |weights| 8 * weights.len())
+        self.columns.iter().map(|(_, column)| column.memory() + 200).sum::<usize>()
+            + self.weights.as_ref().map_or(0, |weights| 8 * weights.len())
     }
 }
 

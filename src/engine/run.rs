@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rayon::prelude::*;
 
 use super::evaluate::{Evaluator, with_lookups};
+use super::reduce::Reduction;
 use super::rows::{Batch, Flow, Halt, Sink, Slot, merged, values};
 use super::{Engine, FanOut, Store, Subset, lock};
 use crate::batch::{ABSENT, BATCH_ROWS, Column, Rows};
@@ -41,7 +42,9 @@ pub struct Run<'a> {
 
 pub fn result_key(node: &Node, need: &[Slot]) -> ResultKey {
     let position = |column: &Col| node.output.iter().position(|known| known == column).unwrap_or(usize::MAX);
-    let slot = |slot: &Slot| slot.column().map_or((2, 0), |column| (u8::from(matches!(slot, Slot::Size(_))), position(column)));
+    let slot = |slot: &Slot| {
+        slot.column().map_or((2, 0), |column| (u8::from(matches!(slot, Slot::Size(_))), position(column)))
+    };
     (node.signature, need.iter().map(slot).collect())
 }
 
@@ -57,23 +60,47 @@ pub fn is_wanted(column: &Col, need: &[Slot]) -> bool {
 
 impl<'a> Run<'a> {
     pub fn new(engine: &'a Engine, target: Option<u64>) -> Self {
-        Self { engine, evaluator: Evaluator::default(), target, thinned: Mutex::default(), exact: false, subset: None, whole: AtomicBool::new(false), free_choice: OnceLock::new(), fan_outs: Mutex::default() }
+        Self {
+            engine,
+            evaluator: Evaluator::default(),
+            target,
+            thinned: Mutex::default(),
+            exact: false,
+            subset: None,
+            whole: AtomicBool::new(false),
+            free_choice: OnceLock::new(),
+            fan_outs: Mutex::default(),
+        }
     }
 
     /// Pushes the node's rows to `sink`, with at least the slots in `need`.
     pub fn stream(&self, node: &Node, need: &[Slot], sink: Sink<'_>) -> Flow {
-        if let Some(gap) = node.gap().or_else(|| need.iter().filter(|_| self.exact).find_map(|slot| slot.column()?.gap.clone())) {
+        if let Some(gap) =
+            node.gap().or_else(|| need.iter().filter(|_| self.exact).find_map(|slot| slot.column()?.gap.clone()))
+        {
             return Err(Halt::Unknown(gap));
         }
         let sink = &|batch: Batch| {
-            self.engine.effort.fetch_add(batch.memory() as u64, Ordering::Relaxed);
+            if self.engine.effort.fetch_add(batch.memory() as u64, Ordering::Relaxed)
+                > self.engine.effort_limit.load(Ordering::Relaxed)
+            {
+                return Err(Halt::Enough);
+            }
             if batch.rows == 0 { Ok(()) } else { sink(batch) }
         };
         match &node.op {
             Operator::Scan(_) => self.scan(node, need, sink),
-            Operator::Written { plan, columns, .. } => self.renamed(plan, need, |ours| columns.iter().find(|(known, _)| known == ours).map(|(_, theirs)| theirs), 0, sink),
+            Operator::Written { plan, columns, .. } => self.renamed(
+                plan,
+                need,
+                |ours| columns.iter().find(|(known, _)| known == ours).map(|(_, theirs)| theirs),
+                0,
+                sink,
+            ),
             Operator::Values { columns, rows } => self.constants(columns, rows, need, sink),
-            Operator::Range { column, start, end, step, tasks } => range(column, (*start, *end, *step), *tasks, need, sink),
+            Operator::Range { column, start, end, step, tasks } => {
+                range(column, (*start, *end, *step), *tasks, need, sink)
+            }
             Operator::Filter(terms) => {
                 let terms = self.conditions(terms)?;
                 self.stream(&node.inputs[0], &merged(&[need, &values(&columns_of(&terms))]), &|batch| {
@@ -82,20 +109,45 @@ impl<'a> Run<'a> {
                 })
             }
             Operator::Extend(computed) => self.extend(node, &[computed.clone()], need, sink),
-            Operator::Expand { columns, variants } => {
-                self.extend(node, &variants.iter().map(|variant| columns.iter().cloned().zip(variant.clone()).collect()).collect::<Vec<_>>(), need, sink)
+            Operator::Expand { columns, variants } => self.extend(
+                node,
+                &variants
+                    .iter()
+                    .map(|variant| columns.iter().cloned().zip(variant.clone()).collect())
+                    .collect::<Vec<_>>(),
+                need,
+                sink,
+            ),
+            Operator::Generate(generate) => {
+                self.counting_output(node, need, sink, |need, sink| self.generate(node, generate, need, sink))
             }
-            Operator::Generate(generate) => self.counting_output(node, need, sink, |need, sink| self.generate(node, generate, need, sink)),
-            Operator::Join(join) => self.counting_output(node, need, sink, |need, sink| self.join(node, join, need, sink)),
-            Operator::Aggregate { groups, calls } => self.reusing(node, need, sink, |sink| self.aggregate(node, groups, calls, need, sink)),
+            Operator::Join(join) => {
+                self.counting_output(node, need, sink, |need, sink| self.join(node, join, need, sink))
+            }
+            Operator::Aggregate { groups, calls } => {
+                self.reusing(node, need, sink, |sink| self.aggregate(node, groups, calls, need, sink))
+            }
             Operator::Window(window) => self.reusing(node, need, sink, |sink| self.window(node, window, need, sink)),
             Operator::Limit { count, offset, order } => self.limit(node, (*count, *offset), order, need, sink),
-            Operator::Union { columns, sources } => node.inputs.iter().zip(sources).try_fold(0, |first_task, (input, source)| {
-                self.renamed(input, need, |ours| columns.iter().position(|known| known == ours).map(|at| &source[at]), first_task, sink)?;
-                Ok(first_task + self.engine.tasks(input))
-            }).map(drop),
+            Operator::Union { columns, sources } => node
+                .inputs
+                .iter()
+                .zip(sources)
+                .try_fold(0, |first_task, (input, source)| {
+                    self.renamed(
+                        input,
+                        need,
+                        |ours| columns.iter().position(|known| known == ours).map(|at| &source[at]),
+                        first_task,
+                        sink,
+                    )?;
+                    Ok(first_task + self.engine.tasks(input))
+                })
+                .map(drop),
             Operator::Exchange(_) | Operator::Write { .. } => self.exchange(node, need, sink),
-            Operator::Coalesce(tasks) => self.stream(&node.inputs[0], need, &|batch| sink(with_tasks(batch, |task| task % *tasks as i64))),
+            Operator::Coalesce(tasks) => {
+                self.stream(&node.inputs[0], need, &|batch| sink(with_tasks(batch, |task| task % *tasks as i64)))
+            }
             Operator::Sort(_) | Operator::Hint(_) | Operator::Unknown(..) => self.stream(&node.inputs[0], need, sink),
         }
     }
@@ -104,13 +156,21 @@ impl<'a> Run<'a> {
     pub fn resolved(&self, expr: &Expr) -> Flow<Expr> {
         let Op::Subquery(subquery) = &expr.op else {
             let has_subquery = expr.any(|inner| matches!(inner.op, Op::Subquery(_)));
-            return Ok(if has_subquery { expr.with_args(expr.args.iter().map(|arg| self.resolved(arg)).collect::<Flow<_>>()?) } else { with_lookups(expr) });
+            return Ok(if has_subquery {
+                expr.with_args(expr.args.iter().map(|arg| self.resolved(arg)).collect::<Flow<_>>()?)
+            } else {
+                with_lookups(expr)
+            });
         };
-        let (value, store) = (self.resolved(&expr.args[0])?, Store::new(values(&expr.args[0].columns()), &self.engine.memory));
+        let (value, store) =
+            (self.resolved(&expr.args[0])?, Store::new(values(&expr.args[0].columns()), &self.engine.memory));
         self.stream(&subquery.plan, &store.slots, &|batch| store.push(&batch))?;
         let rows = store.into_batch()?;
         self.evaluator.failed.fetch_or(rows.total_weight() > 1.5, Ordering::Relaxed);
-        Ok(Expr::literal((rows.rows > 0).then(|| self.evaluator.column(&value, &rows).value(0, &expr.data_type)).into(), expr.data_type.clone()))
+        Ok(Expr::literal(
+            (rows.rows > 0).then(|| self.evaluator.column(&value, &rows).value(0, &expr.data_type)).into(),
+            expr.data_type.clone(),
+        ))
     }
 
     /// The terms that can be evaluated. The others let every row pass.
@@ -137,7 +197,9 @@ impl<'a> Run<'a> {
         compute(&|batch| {
             let open = lock(&store).clone();
             match open {
-                Some(store) if store.bytes() < engine.memory.limit / 32 && engine.memory.is_roomy() => store.push(&batch)?,
+                Some(store) if store.bytes() < engine.memory.limit / 32 && engine.memory.is_roomy() => {
+                    store.push(&batch)?
+                }
                 _ => *lock(&store) = None,
             }
             sink(batch)
@@ -154,16 +216,33 @@ impl<'a> Run<'a> {
     }
 
     /// Streams an input whose columns go by other identities here.
-    fn renamed<'c>(&self, input: &Node, need: &[Slot], source: impl Fn(&Col) -> Option<&'c Col>, first_task: usize, sink: Sink<'_>) -> Flow {
-        let theirs: Vec<Slot> = need.iter().map(|slot| slot.column().and_then(&source).map_or(slot.clone(), |column| slot.for_column(column))).collect();
-        self.stream(input, &merged(&[&theirs]), &|batch| sink(with_tasks(batch.project(&theirs).relabelled(need), |task| task + first_task as i64)))
+    fn renamed<'c>(
+        &self,
+        input: &Node,
+        need: &[Slot],
+        source: impl Fn(&Col) -> Option<&'c Col>,
+        first_task: usize,
+        sink: Sink<'_>,
+    ) -> Flow {
+        let theirs: Vec<Slot> = need
+            .iter()
+            .map(|slot| slot.column().and_then(&source).map_or(slot.clone(), |column| slot.for_column(column)))
+            .collect();
+        self.stream(input, &merged(&[&theirs]), &|batch| {
+            sink(with_tasks(batch.project(&theirs).relabelled(need), |task| task + first_task as i64))
+        })
     }
 
     fn constants(&self, columns: &[Col], rows: &[Vec<Expr>], need: &[Slot], sink: Sink<'_>) -> Flow {
         let mut batch = Batch::of(rows.len());
         for (at, column) in columns.iter().enumerate().filter(|(_, column)| is_wanted(column, need)) {
-            let cells = rows.iter().map(|row| Ok(self.evaluator.column(&self.resolved(&row[at])?, &Batch::of(1)).value(0, &column.data_type)));
-            batch.set(Slot::Value(column.clone()), Column::from_values(cells.collect::<Flow<Vec<_>>>()?.into_iter(), &column.data_type));
+            let cells = rows.iter().map(|row| {
+                Ok(self.evaluator.column(&self.resolved(&row[at])?, &Batch::of(1)).value(0, &column.data_type))
+            });
+            batch.set(
+                Slot::Value(column.clone()),
+                Column::from_values(cells.collect::<Flow<Vec<_>>>()?.into_iter(), &column.data_type),
+            );
         }
         sink(batch.project(need))
     }
@@ -177,19 +256,28 @@ impl<'a> Run<'a> {
         let variants = variants.iter().map(wanted).collect::<Flow<Vec<_>>>()?;
         let exprs = || variants.iter().flatten().map(|(_, value)| value);
         let is_volatile = exprs().any(Expr::is_volatile);
-        self.stream(&node.inputs[0], &merged(&[&passed(need, &node.inputs[0]), &values(&columns_of(exprs()))]), &|batch| {
-            let batch = if is_volatile { batch.divided(MAX_DRAWS) } else { batch };
-            variants.iter().try_for_each(|variant| {
-                let mut extended = batch.clone();
-                variant.iter().for_each(|(column, value)| extended.set(Slot::Value(column.clone()), self.evaluator.column(value, &batch)));
-                sink(extended.project(need))
-            })
-        })
+        self.stream(
+            &node.inputs[0],
+            &merged(&[&passed(need, &node.inputs[0]), &values(&columns_of(exprs()))]),
+            &|batch| {
+                let batch = if is_volatile { batch.divided(MAX_DRAWS) } else { batch };
+                variants.iter().try_for_each(|variant| {
+                    let mut extended = batch.clone();
+                    variant.iter().for_each(|(column, value)| {
+                        extended.set(Slot::Value(column.clone()), self.evaluator.column(value, &batch))
+                    });
+                    sink(extended.project(need))
+                })
+            },
+        )
     }
 
     fn generate(&self, node: &Node, generate: &Generate, need: &[Slot], sink: Sink<'_>) -> Flow {
         let (source, carried) = (self.resolved(&generate.source)?, passed(need, &node.inputs[0]));
-        self.stream(&node.inputs[0], &merged(&[&carried, &values(&source.columns())]), &|batch| {
+        let input = Reduction::collapsing(&merged(&[&carried, &values(&source.columns())]));
+        self.stream(&node.inputs[0], &input.slots(), &|batch| {
+            // Equal rows are merged first, so that they are not multiplied one by one.
+            let batch = if source.is_volatile() { batch } else { input.apply(&batch) };
             let (lists, batch) = (self.evaluator.column(&source, &batch), batch.project(&carried));
             let (mut rows, mut positions, mut elements) = (Vec::new(), Vec::new(), Vec::new());
             for row in 0..batch.rows {
@@ -202,12 +290,27 @@ impl<'a> Run<'a> {
                 }
                 if rows.len() >= BATCH_ROWS || row + 1 == batch.rows {
                     let mut generated = batch.take(std::mem::take(&mut rows));
-                    let numbers = Column::integers(positions.iter().map(|position| i64::from(*position)).collect(), None);
-                    let present = Rows::padded((0..).zip(positions.drain(..)).map(|(at, position)| if position == ABSENT { ABSENT } else { at }).collect());
-                    generated.columns.extend(generate.position.iter().map(|column| (Slot::Value(column.clone()), numbers.take(&present))));
-                    for (at, column) in generate.columns.iter().enumerate().filter(|(_, column)| is_wanted(column, need)) {
-                        let part = |element: &Value| if generate.unpacks { element.list().get(at).cloned().into() } else { element.clone() };
-                        generated.set(Slot::Value(column.clone()), Column::from_values(elements.iter().map(part), &column.data_type));
+                    let numbers =
+                        Column::integers(positions.iter().map(|position| i64::from(*position)).collect(), None);
+                    let present = Rows::padded(
+                        (0..)
+                            .zip(positions.drain(..))
+                            .map(|(at, position)| if position == ABSENT { ABSENT } else { at })
+                            .collect(),
+                    );
+                    generated.columns.extend(
+                        generate.position.iter().map(|column| (Slot::Value(column.clone()), numbers.take(&present))),
+                    );
+                    for (at, column) in
+                        generate.columns.iter().enumerate().filter(|(_, column)| is_wanted(column, need))
+                    {
+                        let part = |element: &Value| {
+                            if generate.unpacks { element.list().get(at).cloned().into() } else { element.clone() }
+                        };
+                        generated.set(
+                            Slot::Value(column.clone()),
+                            Column::from_values(elements.iter().map(part), &column.data_type),
+                        );
                     }
                     elements.clear();
                     sink(generated.project(need))?;
@@ -226,12 +329,22 @@ fn with_tasks(mut batch: Batch, change: impl Fn(i64) -> i64) -> Batch {
 }
 
 fn range(column: &Col, (start, end, step): (i64, i64, i64), tasks: usize, need: &[Slot], sink: Sink<'_>) -> Flow {
-    let count = ((i128::from(end) - i128::from(start) + i128::from(step - step.signum())) / i128::from(step)).max(0) as usize;
+    let count =
+        ((i128::from(end) - i128::from(start) + i128::from(step - step.signum())) / i128::from(step)).max(0) as usize;
     (0..count).into_par_iter().step_by(BATCH_ROWS).try_for_each(|first| {
         let positions = first..count.min(first + BATCH_ROWS);
         let mut batch = Batch::of(positions.len());
-        batch.set(Slot::Value(column.clone()), Column::integers(positions.clone().map(|at| start.wrapping_add((at as i64).wrapping_mul(step))).collect(), None));
-        batch.set(Slot::Task, Column::integers(positions.map(|at| (((at + 1) * tasks - 1) / count) as i64).collect(), None));
+        batch.set(
+            Slot::Value(column.clone()),
+            Column::integers(
+                positions.clone().map(|at| start.wrapping_add((at as i64).wrapping_mul(step))).collect(),
+                None,
+            ),
+        );
+        batch.set(
+            Slot::Task,
+            Column::integers(positions.map(|at| (((at + 1) * tasks - 1) / count) as i64).collect(), None),
+        );
         sink(batch.project(need))
     })
 }

@@ -30,7 +30,11 @@ impl Memory {
 
     /// Takes the bytes if, with them, no more than `1 / share` of the limit is in use.
     pub fn reserve(&self, bytes: usize, share: usize) -> bool {
-        self.used.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |used| Some(used + bytes).filter(|total| *total <= self.limit / share)).is_ok()
+        self.used
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |used| {
+                Some(used + bytes).filter(|total| *total <= self.limit / share)
+            })
+            .is_ok()
     }
 
     pub fn is_roomy(&self) -> bool {
@@ -158,7 +162,9 @@ fn encode(batch: &Batch) -> Result<Vec<u8>, arrow_schema::ArrowError> {
 }
 
 fn decode(encoded: &[u8], slots: &[Slot]) -> Result<Batch, arrow_schema::ArrowError> {
-    let Some(record) = StreamReader::try_new(encoded, None)?.next().transpose()? else { return Ok(Batch::default().project(slots)) };
+    let Some(record) = StreamReader::try_new(encoded, None)?.next().transpose()? else {
+        return Ok(Batch::default().project(slots));
+    };
     let (rows, weights) = (record.num_rows(), Column::from_array(record.column(slots.len())));
     let columns = slots.iter().cloned().zip(record.columns().iter().map(Column::from_array)).collect();
     Ok(Batch { rows, columns, weights: Some((0..rows).map(|row| weights.float(row)).collect()) })

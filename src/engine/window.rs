@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering;
 
 use rayon::prelude::*;
 
+use super::Store;
 use super::aggregate::{conclude, parts};
 use super::ordering::RowOrder;
 use super::reduce::{fold_into, group};
 use super::rows::{Flow, Sink, Slot, merged, values};
 use super::run::{Run, is_wanted, passed};
-use super::Store;
 use crate::batch::Column;
 use crate::query::Node;
 use crate::query::expr::columns_of;
@@ -22,6 +22,9 @@ use crate::syntax::ast::Bound;
 /// The most rows that weights may add when they are written out.
 const MAX_ADDED_ROWS: f64 = 5e7;
 
+/// Sorting a row takes about as long as passing this many bytes on.
+const SORT_EFFORT: u64 = 200;
+
 /// One partition's rows in order, and for each the range of rows that tie with it.
 struct Partition<'a> {
     rows: &'a [u32],
@@ -30,7 +33,8 @@ struct Partition<'a> {
 
 impl Run<'_> {
     pub fn window(&self, node: &Node, window: &Window, need: &[Slot], sink: Sink<'_>) -> Flow {
-        let (input, calls) = (&node.inputs[0], window.calls.iter().filter(|call| is_wanted(&call.output, need)).collect::<Vec<_>>());
+        let (input, calls) =
+            (&node.inputs[0], window.calls.iter().filter(|call| is_wanted(&call.output, need)).collect::<Vec<_>>());
         if calls.is_empty() {
             return self.stream(input, &passed(need, input), &|batch| sink(batch.project(need)));
         }
@@ -44,28 +48,48 @@ impl Run<'_> {
             if !is_partial && part.total_weight() - part.rows as f64 > MAX_ADDED_ROWS {
                 return Err(Self::too_large(node, "a window function"));
             }
+            self.engine.effort.fetch_add(SORT_EFFORT * part.rows as u64, Ordering::Relaxed);
             let mut batch = if is_partial { part } else { part.divided(f64::MAX) };
             let (ids, order) = (group(&batch, &keys).0, RowOrder::new(&batch, &window.order_by));
             let mut sorted: Vec<u32> = (0..batch.rows as u32).collect();
-            sorted.par_sort_unstable_by(|a, b| ids[*a as usize].cmp(&ids[*b as usize]).then_with(|| order.compare(*a, *b)));
+            sorted.par_sort_unstable_by(|a, b| {
+                ids[*a as usize].cmp(&ids[*b as usize]).then_with(|| order.compare(*a, *b))
+            });
             for call in &calls {
                 let arguments: Vec<Column> = call.args.iter().map(|arg| self.evaluator.column(arg, &batch)).collect();
                 let mut results = vec![Value::Null; batch.rows];
                 for rows in sorted.chunk_by(|a, b| ids[*a as usize] == ids[*b as usize]) {
                     let partition = Partition::new(rows, &order);
-                    if !call.output.stable && !call.output.data_type.is_float() && partition.peers.iter().any(|peers| peers.len() > 1) {
+                    if !call.output.stable
+                        && !call.output.data_type.is_float()
+                        && partition.peers.iter().any(|peers| peers.len() > 1)
+                    {
                         self.free_choice.get_or_init(|| "a window function over rows that tie in its ordering");
                     }
-                    let argument = |number: usize, at: usize| arguments.get(number).map(|column| column.value(rows[at] as usize, &call.args[number].data_type));
-                    rows.iter().zip(self.evaluate_window(call, &partition, &argument)).for_each(|(row, value)| results[*row as usize] = value);
+                    let argument = |number: usize, at: usize| {
+                        arguments
+                            .get(number)
+                            .map(|column| column.value(rows[at] as usize, &call.args[number].data_type))
+                    };
+                    rows.iter()
+                        .zip(self.evaluate_window(call, &partition, &argument))
+                        .for_each(|(row, value)| results[*row as usize] = value);
                 }
-                batch.set(Slot::Value(call.output.clone()), Column::from_values(results.into_iter(), &call.output.data_type));
+                batch.set(
+                    Slot::Value(call.output.clone()),
+                    Column::from_values(results.into_iter(), &call.output.data_type),
+                );
             }
             batch.project(need).emit(sink)
         })
     }
 
-    fn evaluate_window(&self, call: &WindowCall, partition: &Partition<'_>, argument: &dyn Fn(usize, usize) -> Option<Value>) -> Vec<Value> {
+    fn evaluate_window(
+        &self,
+        call: &WindowCall,
+        partition: &Partition<'_>,
+        argument: &dyn Fn(usize, usize) -> Option<Value>,
+    ) -> Vec<Value> {
         if let F::Aggregate(function) = call.function {
             return self.running_aggregate(function, call, partition, argument);
         }
@@ -83,11 +107,15 @@ impl Run<'_> {
                 F::Ntile => {
                     let tiles = argument(0, at).map_or(1, |tiles| tiles.int().max(1)) as usize;
                     let (size, larger) = (count / tiles, count % tiles);
-                    Value::Int(1 + if at < larger * (size + 1) { at / (size + 1) } else { (at - larger) / size.max(1) } as i64)
+                    Value::Int(
+                        1 + if at < larger * (size + 1) { at / (size + 1) } else { (at - larger) / size.max(1) } as i64,
+                    )
                 }
                 F::Lag | F::Lead => {
                     let distance = argument(1, at).map_or(1, |distance| distance.int()) as isize;
-                    let other = at.checked_add_signed(if call.function == F::Lag { -distance } else { distance }).filter(|other| *other < count);
+                    let other = at
+                        .checked_add_signed(if call.function == F::Lag { -distance } else { distance })
+                        .filter(|other| *other < count);
                     other.map_or_else(|| argument(2, at), |other| argument(0, other)).into()
                 }
                 F::FirstValue => partition.frame(call, at).find_map(present).into(),
@@ -97,7 +125,13 @@ impl Run<'_> {
         (0..count).map(value).collect()
     }
 
-    fn running_aggregate(&self, function: Aggregate, call: &WindowCall, partition: &Partition<'_>, argument: &dyn Fn(usize, usize) -> Option<Value>) -> Vec<Value> {
+    fn running_aggregate(
+        &self,
+        function: Aggregate,
+        call: &WindowCall,
+        partition: &Partition<'_>,
+        argument: &dyn Fn(usize, usize) -> Option<Value>,
+    ) -> Vec<Value> {
         let (mut state, mut covered) = (vec![Value::Null; parts(function).len()], 0..0);
         // A frame that ends with the partition grows when the rows are taken from last to first.
         let backwards = call.frame.end == Bound::Unbounded && call.frame.start != Bound::Unbounded;
@@ -111,10 +145,19 @@ impl Run<'_> {
             }
             for row in (frame.start..covered.start).chain(covered.end..frame.end) {
                 let value = argument(0, row).unwrap_or(Value::Int(1));
-                parts(function).iter().zip(&mut state).for_each(|(part, total)| fold_into(total, part.of(&value, 1.0), part.fold()));
+                parts(function)
+                    .iter()
+                    .zip(&mut state)
+                    .for_each(|(part, total)| fold_into(total, part.of(&value, 1.0), part.fold()));
             }
             covered = frame;
-            results[at] = conclude(function, &state, call.args.first().map_or(&DataType::Int, |arg| &arg.data_type), &call.output.data_type).unwrap_or_else(|_| {
+            results[at] = conclude(
+                function,
+                &state,
+                call.args.first().map_or(&DataType::Int, |arg| &arg.data_type),
+                &call.output.data_type,
+            )
+            .unwrap_or_else(|_| {
                 self.evaluator.failed.store(true, Ordering::Relaxed);
                 Value::Null
             });
@@ -134,7 +177,9 @@ impl<'a> Partition<'a> {
 
     fn frame(&self, call: &WindowCall, at: usize) -> Range<usize> {
         let edge = |bound: Bound, whole: usize, tied: usize, past: i64| match bound {
-            Bound::Offset(distance) if call.frame.by_rows => (at as i64 + past).saturating_add(distance).clamp(0, self.rows.len() as i64) as usize,
+            Bound::Offset(distance) if call.frame.by_rows => {
+                (at as i64 + past).saturating_add(distance).clamp(0, self.rows.len() as i64) as usize
+            }
             Bound::Offset(_) => tied,
             _ => whole,
         };

@@ -20,7 +20,12 @@ pub struct Draft {
 
 impl Draft {
     pub fn compile(source: &Source, overrides: &Overrides, engine: &Engine, settings: &Settings) -> Result<Script> {
-        query::compile(source, engine, settings, &overrides.iter().map(|(key, value)| (*key, value.as_str())).collect::<Vec<_>>())
+        query::compile(
+            source,
+            engine,
+            settings,
+            &overrides.iter().map(|(key, value)| (*key, value.as_str())).collect::<Vec<_>>(),
+        )
     }
 
     pub fn new(source: Source, overrides: Overrides, engine: &Engine, settings: &Settings) -> Result<Self> {
@@ -41,7 +46,11 @@ impl Draft {
 /// Whether two scripts return columns with the same names and types, in the same order.
 pub fn same_results(a: &Script, b: &Script) -> bool {
     let columns = |script: &Script| -> Vec<Vec<_>> {
-        script.steps.iter().map(|step| step.results.iter().map(|named| (named.name.clone(), named.column.data_type.clone())).collect()).collect()
+        script
+            .steps
+            .iter()
+            .map(|step| step.results.iter().map(|named| (named.name.clone(), named.column.data_type.clone())).collect())
+            .collect()
     };
     columns(a) == columns(b)
 }

@@ -11,7 +11,10 @@ use crate::units::{bytes, number};
 pub enum Forecast {
     /// No partition stands out; small ones are merged into this many tasks.
     Even(usize),
-    Splits { partitions: usize, pieces: usize },
+    Splits {
+        partitions: usize,
+        pieces: usize,
+    },
     Broadcasts(Side),
     Declines(Reason),
 }
@@ -25,7 +28,10 @@ pub enum Reason {
     /// A side does not come straight from a shuffle that Spark added.
     NotAShuffle,
     PartitioningNeeded(&'static str),
-    UnderThreshold { size: f64, threshold: f64 },
+    UnderThreshold {
+        size: f64,
+        threshold: f64,
+    },
     UnderFactor,
     OneMapTask,
     SeesAverages,
@@ -55,8 +61,15 @@ impl Forecast {
 
     pub fn sentence(&self) -> String {
         let reason = match self {
-            Self::Even(tasks) => return format!("AQE has nothing to split here; it runs {}.", crate::units::plural(*tasks, "task")),
-            Self::Splits { partitions, pieces } => return format!("AQE will split {} into about {pieces} tasks.", crate::units::plural(*partitions, "large partition")),
+            Self::Even(tasks) => {
+                return format!("AQE has nothing to split here; it runs {}.", crate::units::plural(*tasks, "task"));
+            }
+            Self::Splits { partitions, pieces } => {
+                return format!(
+                    "AQE will split {} into about {pieces} tasks.",
+                    crate::units::plural(*partitions, "large partition")
+                );
+            }
             Self::Broadcasts(side) => return format!("AQE will find the {} side small and broadcast it.", side.name()),
             Self::Declines(reason) => reason,
         };
@@ -115,20 +128,39 @@ impl Seen<'_> {
 }
 
 /// The tasks that read the shuffles: runs of merged partitions, and each piece of a split one with its share of each shuffle.
-pub fn layout(seen: &[Seen<'_>], pieces: &[Vec<Vec<f64>>], may_merge: bool, settings: &Settings) -> Vec<(Range<usize>, Vec<f64>)> {
+pub fn layout(
+    seen: &[Seen<'_>],
+    pieces: &[Vec<Vec<f64>>],
+    may_merge: bool,
+    settings: &Settings,
+) -> Vec<(Range<usize>, Vec<f64>)> {
     let count = seen.first().map_or(0, |first| first.reported.len());
-    let sizes: Vec<f64> = (0..count).map(|partition| seen.iter().filter_map(|shuffle| shuffle.reported.get(partition)).sum()).collect();
+    let sizes: Vec<f64> =
+        (0..count).map(|partition| seen.iter().filter_map(|shuffle| shuffle.reported.get(partition)).sum()).collect();
     let target = aqe::coalesce_target(sizes.iter().sum(), settings);
     let is_split = |partition: usize| pieces.iter().any(|shuffle| shuffle[partition].len() > 1);
     let mut tasks = Vec::new();
     for run in (0..count).collect::<Vec<_>>().chunk_by(|a, b| !is_split(*a) && !is_split(*b)) {
         let first = run[0];
         if is_split(first) {
-            let combine = |so_far: Vec<Vec<f64>>, shuffle: &Vec<Vec<f64>>| so_far.iter().flat_map(|shares| shuffle[first].iter().map(|share| [&shares[..], &[*share]].concat())).collect();
-            tasks.extend(pieces.iter().fold(vec![Vec::new()], combine).into_iter().map(|shares| (first..first + 1, shares)));
+            let combine = |so_far: Vec<Vec<f64>>, shuffle: &Vec<Vec<f64>>| {
+                so_far
+                    .iter()
+                    .flat_map(|shares| shuffle[first].iter().map(|share| [&shares[..], &[*share]].concat()))
+                    .collect()
+            };
+            tasks.extend(
+                pieces.iter().fold(vec![Vec::new()], combine).into_iter().map(|shares| (first..first + 1, shares)),
+            );
         } else {
-            let merged = if may_merge { aqe::coalesce(&sizes[first..first + run.len()], target, settings.number(MIN_PARTITION_SIZE)) } else { (0..run.len()).map(|at| at..at + 1).collect() };
-            tasks.extend(merged.into_iter().map(|range| (first + range.start..first + range.end, vec![1.0; seen.len()])));
+            let merged = if may_merge {
+                aqe::coalesce(&sizes[first..first + run.len()], target, settings.number(MIN_PARTITION_SIZE))
+            } else {
+                (0..run.len()).map(|at| at..at + 1).collect()
+            };
+            tasks.extend(
+                merged.into_iter().map(|range| (first + range.start..first + range.end, vec![1.0; seen.len()])),
+            );
         }
     }
     tasks

@@ -45,7 +45,9 @@ impl Hot {
 fn unhashed(key: &HotKey, join: Option<&Join>) -> Vec<Value> {
     let Some(join) = join else { return key.values.clone() };
     let mut parts = key.values.iter().cloned();
-    let mut part = |null_safe: bool| parts.next().filter(|_| !(null_safe && parts.next().is_some_and(|flag| flag.is_true()))).into();
+    let mut part = |null_safe: bool| {
+        parts.next().filter(|_| !(null_safe && parts.next().is_some_and(|flag| flag.is_true()))).into()
+    };
     join.keys.iter().map(|pair| part(pair.null_safe)).collect()
 }
 
@@ -53,7 +55,8 @@ impl Heat {
     /// Lists the keys with over twice an even task's rows, bytes or work.
     pub fn of(operation: &Operation<'_>, engine: &Engine) -> Result<Self> {
         let (node, loads) = (operation.node, operation.loads(engine).unwrap_or_default());
-        let (rows, bytes, emitted) = (summed(&loads, |loads| &loads.rows), summed(&loads, |loads| &loads.bytes), engine.emitted(node));
+        let (rows, bytes, emitted) =
+            (summed(&loads, |loads| &loads.rows), summed(&loads, |loads| &loads.bytes), engine.emitted(node));
         let output = |at: usize| emitted.as_ref().and_then(|emitted| emitted.by_task.get(at)).copied().unwrap_or(0.0);
         let work: Vec<f64> = rows.iter().enumerate().map(|(at, rows)| rows + output(at)).collect();
         // A single partition is itself the skew, so there the slots say what would be even.
@@ -61,35 +64,89 @@ impl Heat {
         let bar = |amounts: &[f64]| 2.0 * amounts.iter().sum::<f64>() / tasks as f64;
         let (row_bar, byte_bar, work_bar) = (bar(&rows), bar(&bytes), bar(&work));
         let own = |side: Side| match operation.kind {
-            Kind::Join => node.inputs.get(side.index()).filter(|input| input.as_exchange().is_some() && !operation.feeds.is_empty()).and_then(|input| engine.loads(input)),
-            _ => loads.first().filter(|first| side == Side::Left && !operation.reuses && first.keys.top.iter().all(|key| key.values.len() == node.keys(side).len())).cloned(),
+            Kind::Join => node
+                .inputs
+                .get(side.index())
+                .filter(|input| input.as_exchange().is_some() && !operation.feeds.is_empty())
+                .and_then(|input| engine.loads(input)),
+            _ => loads
+                .first()
+                .filter(|first| {
+                    side == Side::Left
+                        && !operation.reuses
+                        && first.keys.top.iter().all(|key| key.values.len() == node.keys(side).len())
+                })
+                .cloned(),
         };
-        let listed = Side::BOTH.map(|side| own(side).map(|loads| loads.keys.top.iter().map(|key| (unhashed(key, node.as_join()), key.clone())).collect::<Vec<_>>()));
+        let listed = Side::BOTH.map(|side| {
+            own(side).map(|loads| {
+                loads.keys.top.iter().map(|key| (unhashed(key, node.as_join()), key.clone())).collect::<Vec<_>>()
+            })
+        });
         let fan_outs = emitted.as_ref().map_or(&[][..], |emitted| &emitted.fan_outs);
-        let inherited = operation.feeds.iter().filter(|_| operation.kind == Kind::Join).filter_map(|feed| engine.loads(feed)).flat_map(|loads| loads.keys.top.clone());
-        let is_large = |key: &HotKey| (key.rows.value > row_bar.min(work_bar / 2.0) / 2.0 || key.bytes > byte_bar) && key.rows.value > 1.5 * engine.largest_scale(node);
-        let mut keys: Vec<Vec<Value>> = fan_outs.iter().filter(|fan| fan.output > work_bar / 2.0 && !work.is_empty()).map(|fan| fan.key.clone()).collect();
-        keys.extend(listed.iter().flatten().flatten().filter(|(_, key)| is_large(key)).map(|(values, _)| values.clone()));
-        keys.extend(inherited.filter(|key| is_large(key) && key.values.len() == node.keys(Side::Left).len()).map(|key| key.values));
+        let inherited = operation
+            .feeds
+            .iter()
+            .filter(|_| operation.kind == Kind::Join)
+            .filter_map(|feed| engine.loads(feed))
+            .flat_map(|loads| loads.keys.top.clone());
+        let is_large = |key: &HotKey| {
+            (key.rows.value > row_bar.min(work_bar / 2.0) / 2.0 || key.bytes > byte_bar)
+                && key.rows.value > 1.5 * engine.largest_scale(node)
+        };
+        let mut keys: Vec<Vec<Value>> = fan_outs
+            .iter()
+            .filter(|fan| fan.output > work_bar / 2.0 && !work.is_empty())
+            .map(|fan| fan.key.clone())
+            .collect();
+        keys.extend(
+            listed.iter().flatten().flatten().filter(|(_, key)| is_large(key)).map(|(values, _)| values.clone()),
+        );
+        keys.extend(
+            inherited
+                .filter(|key| is_large(key) && key.values.len() == node.keys(Side::Left).len())
+                .map(|key| key.values),
+        );
         let keys = crate::query::column::unique(keys);
 
         let mut counts = Vec::new();
         for side in Side::BOTH {
             let listed = listed[side.index()].as_deref().unwrap_or_default();
             let known = |key: &Vec<Value>| {
-                let counted = listed.iter().find(|(values, _)| values == key).map(|(_, key)| key.rows).filter(|rows| rows.is_exact() || operation.kind != Kind::Join);
-                counted.or_else(|| fan_outs.iter().find(|fan| fan.key == *key).map(|fan| Count::exact(fan.rows[side.index()])))
+                let counted = listed
+                    .iter()
+                    .find(|(values, _)| values == key)
+                    .map(|(_, key)| key.rows)
+                    .filter(|rows| rows.is_exact() || operation.kind != Kind::Join);
+                counted.or_else(|| {
+                    fan_outs.iter().find(|fan| fan.key == *key).map(|fan| Count::exact(fan.rows[side.index()]))
+                })
             };
             counts.push(side_counts(operation, side, &keys, keys.iter().map(known).collect(), engine)?);
         }
         let hot = |(at, values): (usize, Vec<Value>)| {
             let rows = [counts[0][at], counts[1][at]];
-            let bytes = listed.iter().flatten().flatten().filter(|(key, _)| *key == values).map(|(_, key)| key.bytes).sum();
+            let bytes =
+                listed.iter().flatten().flatten().filter(|(key, _)| *key == values).map(|(_, key)| key.bytes).sum();
             let fanned = fan_outs.iter().find(|fan| fan.key == values).map(|fan| fan.output);
-            Hot { output: node.as_join().map_or(0.0, |join| fanned.unwrap_or_else(|| plain_output(join, &values, rows))), values, rows, bytes }
+            Hot {
+                output: node.as_join().map_or(0.0, |join| fanned.unwrap_or_else(|| plain_output(join, &values, rows))),
+                values,
+                rows,
+                bytes,
+            }
         };
-        let mut keys: Vec<Hot> = keys.into_iter().enumerate().map(hot).filter(|key| key.read() > row_bar || key.bytes > byte_bar || key.read() + key.output > work_bar).collect();
-        keys.sort_by(|a, b| ((b.read() + b.output) / work_bar).max(b.bytes / byte_bar).total_cmp(&((a.read() + a.output) / work_bar).max(a.bytes / byte_bar)));
+        let mut keys: Vec<Hot> = keys
+            .into_iter()
+            .enumerate()
+            .map(hot)
+            .filter(|key| key.read() > row_bar || key.bytes > byte_bar || key.read() + key.output > work_bar)
+            .collect();
+        keys.sort_by(|a, b| {
+            ((b.read() + b.output) / work_bar)
+                .max(b.bytes / byte_bar)
+                .total_cmp(&((a.read() + a.output) / work_bar).max(a.bytes / byte_bar))
+        });
         keys.truncate(MAX_KEYS);
         Ok(Self { keys, rows, bytes, work })
     }
@@ -99,19 +156,35 @@ impl Heat {
         let Operator::Aggregate { groups, .. } = &operation.node.op else { return Ok(Vec::new()) };
         let partitions = operation.step.settings.partitions().max(4);
         let profile = engine.profile(&operation.node.inputs[0], std::slice::from_ref(groups), partitions, MAX_KEYS)?;
-        let hot = profile.keys.iter().flat_map(|(keys, _)| &keys.top).filter(|key| key.rows.value > (2.0 * profile.rows.value / partitions as f64).max(1.0));
-        Ok(hot.map(|key| Hot { values: key.values.clone(), rows: [key.rows, Count::default()], bytes: 0.0, output: 0.0 }).collect())
+        let hot = profile
+            .keys
+            .iter()
+            .flat_map(|(keys, _)| &keys.top)
+            .filter(|key| key.rows.value > (2.0 * profile.rows.value / partitions as f64).max(1.0));
+        Ok(hot
+            .map(|key| Hot { values: key.values.clone(), rows: [key.rows, Count::default()], bytes: 0.0, output: 0.0 })
+            .collect())
     }
 }
 
 /// Completes one side's counts with a pass over that side, and widens those that come from a sample or an extract.
-fn side_counts(operation: &Operation<'_>, side: Side, keys: &[Vec<Value>], known: Vec<Option<Count>>, engine: &Engine) -> Result<Vec<Count>> {
+fn side_counts(
+    operation: &Operation<'_>,
+    side: Side,
+    keys: &[Vec<Value>],
+    known: Vec<Option<Count>>,
+    engine: &Engine,
+) -> Result<Vec<Count>> {
     let node = operation.node;
     let Some(input) = node.inputs.get(side.index()) else { return Ok(vec![Count::default(); keys.len()]) };
-    let missing: Vec<Vec<Value>> = keys.iter().zip(&known).filter(|(_, count)| count.is_none()).map(|(key, _)| key.clone()).collect();
+    let missing: Vec<Vec<Value>> =
+        keys.iter().zip(&known).filter(|(_, count)| count.is_none()).map(|(key, _)| key.clone()).collect();
     let counted = if missing.is_empty() { None } else { engine.count_keys(input, &node.keys(side), &missing)? };
-    let (mut counted, total) = (counted.unwrap_or_default().into_iter(), engine.loads(input).map_or(0.0, |loads| loads.rows.iter().sum()));
-    let complete = |count: Option<Count>| count.or_else(|| counted.next().map(Count::exact)).unwrap_or(Count::between(0.0, 0.0, total));
+    let (mut counted, total) =
+        (counted.unwrap_or_default().into_iter(), engine.loads(input).map_or(0.0, |loads| loads.rows.iter().sum()));
+    let complete = |count: Option<Count>| {
+        count.or_else(|| counted.next().map(Count::exact)).unwrap_or(Count::between(0.0, 0.0, total))
+    };
     Ok(known.into_iter().map(complete).map(|count| widened(count, input, total, engine)).collect())
 }
 
@@ -121,7 +194,11 @@ pub fn widened(count: Count, input: &Node, total: f64, engine: &Engine) -> Count
     let in_files = match input.find(&mut |below| engine.design(below)) {
         // Rows that a join has multiplied are no longer a share of the sampled table.
         Some(design) if total / scale <= 1.01 * design.total as f64 => design.bounds(in_files),
-        Some(design) => Count::between(in_files.low / design.weight(), in_files.value, (in_files.high * design.weight()).max(total / scale)),
+        Some(design) => Count::between(
+            in_files.low / design.weight(),
+            in_files.value,
+            (in_files.high * design.weight()).max(total / scale),
+        ),
         None => in_files,
     };
     if scale > 1.0 { scaled_key(in_files, (total / scale).max(in_files.value), scale) } else { in_files }
@@ -134,7 +211,15 @@ fn plain_output(join: &Join, key: &[Value], rows: [Count; 2]) -> f64 {
     let matched = can_match && left > 0.0 && right > 0.0;
     match join.kind {
         crate::spark::JoinKind::Anti if matched => 0.0,
-        kind if matched => if kind.only_filters() { left } else { left * right },
-        kind => Side::BOTH.into_iter().filter(|side| kind.keeps_unmatched(*side)).map(|side| rows[side.index()].value).sum(),
+        kind if matched => {
+            if kind.only_filters() {
+                left
+            } else {
+                left * right
+            }
+        }
+        kind => {
+            Side::BOTH.into_iter().filter(|side| kind.keeps_unmatched(*side)).map(|side| rows[side.index()].value).sum()
+        }
     }
 }

@@ -43,12 +43,21 @@ impl Mask {
                 _ if value.is_null() => (None, "NULL".to_string()),
                 (Self::Ranks, _) => (Some(format!("<key {rank}>")), format!("<key {rank}>")),
                 (Self::Keyed(secret), _) => {
-                    let digest = Hmac::<Sha256>::new_from_slice(secret).map(|mac| mac.chain_update(&text).finalize().into_bytes()).unwrap_or_default();
+                    let digest = Hmac::<Sha256>::new_from_slice(secret)
+                        .map(|mac| mac.chain_update(&text).finalize().into_bytes())
+                        .unwrap_or_default();
                     let token = format!("<{}>", hex::encode(&digest[..6]));
                     (Some(token.clone()), token)
                 }
                 (Self::None, DataType::String) => (Some(text.clone()), format!("'{}'", shortened(&text))),
-                (Self::None, DataType::Binary) => (Some(text.clone()), literal::typed(&Value::Bytes(value.bytes().iter().take(MAX_LABEL / 2).copied().collect()), data_type).unwrap_or(text)),
+                (Self::None, DataType::Binary) => (
+                    Some(text.clone()),
+                    literal::typed(
+                        &Value::Bytes(value.bytes().iter().take(MAX_LABEL / 2).copied().collect()),
+                        data_type,
+                    )
+                    .unwrap_or(text),
+                ),
                 (Self::None, _) => (Some(text.clone()), shortened(&text)),
             }
         };

@@ -55,8 +55,11 @@ pub fn of(step: &Step) -> Vec<Operation<'_>> {
     let mut found = Vec::new();
     collect(&step.plan, step, &mut found);
     for at in 0..found.len() {
-        let reads_it_too = |later: &Operation<'_>| later.feeds.iter().any(|feed| found[at].feeds.iter().any(|own| std::ptr::eq(*own, *feed)));
-        found[at].absorbed = found[at].kind != Kind::Join && found[at + 1..].iter().any(|later| later.kind == Kind::Join && !later.reuses && reads_it_too(later));
+        let reads_it_too = |later: &Operation<'_>| {
+            later.feeds.iter().any(|feed| found[at].feeds.iter().any(|own| std::ptr::eq(*own, *feed)))
+        };
+        found[at].absorbed = found[at].kind != Kind::Join
+            && found[at + 1..].iter().any(|later| later.kind == Kind::Join && !later.reuses && reads_it_too(later));
     }
     found
 }
@@ -72,18 +75,28 @@ fn collect<'a>(node: &'a Node, step: &'a Step, found: &mut Vec<Operation<'a>>) {
     node.inputs.iter().for_each(|input| collect(input, step, found));
     let mut inner = Vec::new();
     match &node.op {
-        Operator::Filter(terms) | Operator::Join(crate::query::tree::Join { condition: terms, .. }) => terms.iter().for_each(|term| subqueries(term, &mut inner)),
+        Operator::Filter(terms) | Operator::Join(crate::query::tree::Join { condition: terms, .. }) => {
+            terms.iter().for_each(|term| subqueries(term, &mut inner))
+        }
         Operator::Extend(computed) => computed.iter().for_each(|(_, value)| subqueries(value, &mut inner)),
         _ => {}
     }
     for plan in inner {
         // A subquery that several conditions share runs once.
-        let last = plan.descendants().into_iter().rev().find(|below| below.as_join().is_some() || matches!(below.op, Operator::Aggregate { .. }));
-        if !found.iter().any(|known| last.is_some_and(|last| (last.signature, last.span) == (known.node.signature, known.node.span))) {
+        let last = plan
+            .descendants()
+            .into_iter()
+            .rev()
+            .find(|below| below.as_join().is_some() || matches!(below.op, Operator::Aggregate { .. }));
+        if !found.iter().any(|known| {
+            last.is_some_and(|last| (last.signature, last.span) == (known.node.signature, known.node.span))
+        }) {
             collect(plan, step, found);
         }
     }
-    let is_own = |input: &Node| input.as_exchange().is_some_and(|exchange| matches!(exchange.cause, Cause::Planner | Cause::Buckets));
+    let is_own = |input: &Node| {
+        input.as_exchange().is_some_and(|exchange| matches!(exchange.cause, Cause::Planner | Cause::Buckets))
+    };
     let (kind, feeds) = match &node.op {
         Operator::Join(join) if join.strategy != Strategy::Shuffle => (Kind::Join, Vec::new()),
         Operator::Join(_) => (Kind::Join, feeds(node)),
@@ -96,10 +109,14 @@ fn collect<'a>(node: &'a Node, step: &'a Step, found: &mut Vec<Operation<'a>>) {
         _ => return,
     };
     // A DISTINCT aggregate first shuffles by its argument as well.
-    if let (Kind::Aggregate, Some(first)) = (kind, node.inputs.first().filter(|input| is_own(input)).map(|second| &second.inputs[0]).filter(|first| is_own(first))) {
+    if let (Kind::Aggregate, Some(first)) = (
+        kind,
+        node.inputs.first().filter(|input| is_own(input)).map(|second| &second.inputs[0]).filter(|first| is_own(first)),
+    ) {
         found.push(Operation { kind, step, node, feeds: vec![first], reuses: false, absorbed: false });
     }
-    let reuses = !matches!(kind, Kind::Repartition | Kind::Write) && !feeds.is_empty() && !node.inputs.iter().any(is_own);
+    let reuses =
+        !matches!(kind, Kind::Repartition | Kind::Write) && !feeds.is_empty() && !node.inputs.iter().any(is_own);
     found.push(Operation { kind, step, node, feeds, reuses, absorbed: false });
 }
 
@@ -110,7 +127,8 @@ pub fn as_broadcast(join: &Node, side: Side, engine: &Engine) -> Option<Broadcas
     let (source, keys) = (sources.first().filter(|_| sources.len() == 1)?, join.keys(side));
     let loads = engine.loads(source)?;
     let (rows, bytes) = (loads.rows.iter().sum(), loads.bytes.iter().sum::<f64>());
-    let long_key = keys.iter().all(|key| key.data_type.is_integer()) && keys.iter().map(|key| width::nominal(&key.data_type)).sum::<usize>() <= 8;
+    let long_key = keys.iter().all(|key| key.data_type.is_integer())
+        && keys.iter().map(|key| width::nominal(&key.data_type)).sum::<usize>() <= 8;
     Some(Broadcast { rows, bytes, compressed_bytes: bytes * engine.compression(source, &loads).mixed, long_key })
 }
 

@@ -92,7 +92,11 @@ pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> R
     let keys = if surveyed { plausible_keys(&info.columns, "") } else { request.keys.to_vec() };
     if keys.is_empty() {
         let names: Vec<_> = info.columns.iter().map(|field| field.name.as_str()).collect();
-        return Err(Error::file(request.location, "no column is an integer, text or date, as keys usually are", format!("name one with --key: {}", names.join(", "))));
+        return Err(Error::file(
+            request.location,
+            "no column is an integer, text or date, as keys usually are",
+            format!("name one with --key: {}", names.join(", ")),
+        ));
     }
     let source = |flag: &str, text: &str| Source::new(flag, text.into(), &Variables::new());
     let sources = keys.iter().map(|key| source("--key", key)).collect::<Result<Vec<_>>>()?;
@@ -106,7 +110,7 @@ pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> R
         let top = profile.top.iter().enumerate().map(|(rank, hot)| TopKey {
             key: request.mask.key(&hot.values, &types, rank + 1, settings.rules().zone),
             rows: hot.rows,
-            share: hot.rows.value / counted.rows.value.max(1.0),
+            share: hot.rows.value.round() / counted.rows.value.round().max(1.0),
             partition: (!request.mask.is_on()).then(|| hash::partition(hot.hash, settings.partitions())),
         });
         reports.push(KeyReport {
@@ -120,11 +124,33 @@ pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> R
         });
     }
     if surveyed {
-        let badness = |key: &KeyReport| key.partition_rows.iter().copied().fold(0.0, f64::max) + if key.distinct.value < FEW_VALUES { 0.0 } else { counted.rows.value };
+        let badness = |key: &KeyReport| {
+            key.partition_rows.iter().copied().fold(0.0, f64::max)
+                + if key.distinct.value < FEW_VALUES { 0.0 } else { counted.rows.value }
+        };
         reports.sort_by(|a, b| badness(b).total_cmp(&badness(a)));
     }
-    let sample = counted.design.map(|design| SampleReport { rows_read: design.rows_read(), confidence: CONFIDENCE, missed_share: design.bounds(Count::default()).high / design.total as f64 });
-    let extract = (counted.scale > 1.0).then(|| format!("The files are taken as a uniform extract of a table {} times as large.", crate::units::times(counted.scale)));
+    let sample = counted.design.map(|design| SampleReport {
+        rows_read: design.rows_read(),
+        confidence: CONFIDENCE,
+        missed_share: design.bounds(Count::default()).high / design.total as f64,
+    });
+    let extract = (counted.scale > 1.0).then(|| {
+        format!(
+            "The files are taken as a uniform extract of a table {} times as large.",
+            crate::units::times(counted.scale)
+        )
+    });
     let notes = table.notes.iter().cloned().chain(extract).collect();
-    Ok(Profile { format_version: FORMAT_VERSION, table: request.location.into(), files: table.files.len(), rows: counted.rows, keys: reports, sample, notes, surveyed, filtered: filter.is_some() })
+    Ok(Profile {
+        format_version: FORMAT_VERSION,
+        table: request.location.into(),
+        files: table.files.len(),
+        rows: counted.rows,
+        keys: reports,
+        sample,
+        notes,
+        surveyed,
+        filtered: filter.is_some(),
+    })
 }

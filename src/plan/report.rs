@@ -43,8 +43,6 @@ pub struct Shuffle {
     pub line: usize,
     /// Such as `left join of events and users`.
     pub title: String,
-    /// Names it by its tables and keys, whatever the layout of the SQL.
-    pub id: String,
     pub key_columns: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub join_type: Option<JoinKind>,
@@ -55,6 +53,8 @@ pub struct Shuffle {
     pub broadcast: bool,
     /// It runs in the tasks of an earlier operation, whose loads it repeats.
     pub reuses_shuffle: bool,
+    /// A table's buckets stand in for a shuffle of it.
+    pub bucketed: bool,
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "whole_numbers")]
     pub partition_rows: Vec<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty", serialize_with = "whole_numbers")]

@@ -36,20 +36,35 @@ impl Certainty {
         match &node.op {
             Operator::Written { plan, columns, .. } => {
                 all = Self::of(plan);
-                all.shaky = columns.iter().filter(|(_, theirs)| all.shaky.contains(theirs)).map(|(ours, _)| ours.clone()).collect();
+                all.shaky = columns
+                    .iter()
+                    .filter(|(_, theirs)| all.shaky.contains(theirs))
+                    .map(|(ours, _)| ours.clone())
+                    .collect();
             }
             Operator::Filter(terms) => all.select_by(terms, Accuracy::UpperBound),
             Operator::Join(join) => {
                 // More matches mean fewer unmatched rows, so a bound on one side bounds nothing.
-                let hides_unmatched = |side: Side| join.kind.keeps_unmatched(side) && inputs[side.other().index()].accuracy != Accuracy::Exact;
+                let hides_unmatched = |side: Side| {
+                    join.kind.keeps_unmatched(side) && inputs[side.other().index()].accuracy != Accuracy::Exact
+                };
                 if Side::BOTH.into_iter().any(hides_unmatched) {
                     all.accuracy = Accuracy::Estimate;
                 }
-                all.select_by(&node.op.expressions(), if matches!(join.kind, JoinKind::Inner | JoinKind::Semi) { Accuracy::UpperBound } else { Accuracy::Estimate });
+                all.select_by(
+                    &node.op.expressions(),
+                    if matches!(join.kind, JoinKind::Inner | JoinKind::Semi) {
+                        Accuracy::UpperBound
+                    } else {
+                        Accuracy::Estimate
+                    },
+                );
             }
             Operator::Aggregate { groups, .. } => all.select_by(&super::tree::exprs_of(groups), Accuracy::Estimate),
             Operator::Generate(generate) => all.select_by(std::slice::from_ref(&generate.source), Accuracy::Estimate),
-            Operator::Limit { order, .. } if order.is_empty() || loose || order.iter().any(|key| key.column.gap.is_some()) => {
+            Operator::Limit { order, .. }
+                if order.is_empty() || loose || order.iter().any(|key| key.column.gap.is_some()) =>
+            {
                 all.lower(Accuracy::Estimate, super::Gap::new("a LIMIT that may keep any rows", node.span));
             }
             _ => {}

@@ -52,7 +52,15 @@ pub struct Definition {
 
 impl Definition {
     pub fn computed(name: impl Into<String>, data_type: DataType, span: Span) -> Self {
-        Self { name: name.into(), data_type, origin: Origin::Computed(span), gap: None, stable: true, random: None, fields: Vec::new() }
+        Self {
+            name: name.into(),
+            data_type,
+            origin: Origin::Computed(span),
+            gap: None,
+            stable: true,
+            random: None,
+            fields: Vec::new(),
+        }
     }
 
     /// Takes on whatever is unknown or unstable about the columns that it is made from.

@@ -26,7 +26,10 @@ pub enum Op {
     Column(Col),
     Literal(Value),
     /// A `lenient` cast gives NULL where it would fail.
-    Cast { rules: Rules, lenient: bool },
+    Cast {
+        rules: Rules,
+        lenient: bool,
+    },
     Compare(Comparison),
     And,
     Or,
@@ -39,11 +42,18 @@ pub enum Op {
     Field(usize),
     Call(&'static Function, Rules),
     Random,
-    Opaque { gap: Gap, stable: bool },
+    Opaque {
+        gap: Gap,
+        stable: bool,
+    },
     /// The arguments are a scalar's value, if it is one, and the conditions that tie it to the outer query.
     Subquery(Subquery),
     // The remaining forms exist only while a `SELECT` is being bound.
-    Aggregate { function: Aggregate, distinct: bool, name: Arc<str> },
+    Aggregate {
+        function: Aggregate,
+        distinct: bool,
+        name: Arc<str>,
+    },
     /// The arguments are the function's own, then the partition keys, then the ordering.
     Window(Arc<WindowShape>),
     Grouping,
@@ -191,7 +201,9 @@ impl Expr {
     pub fn columns(&self) -> Vec<Col> {
         match &self.op {
             Op::Column(column) => vec![column.clone()],
-            Op::Subquery(subquery) => columns_of(&self.args).into_iter().filter(|column| !subquery.plan.output.contains(column)).collect(),
+            Op::Subquery(subquery) => {
+                columns_of(&self.args).into_iter().filter(|column| !subquery.plan.output.contains(column)).collect()
+            }
             _ => columns_of(&self.args),
         }
     }
@@ -202,7 +214,9 @@ impl Expr {
 
     /// Replaces each outermost part for which `replacement` has one.
     pub fn replaced(&self, replacement: &mut impl FnMut(&Expr) -> Option<Expr>) -> Expr {
-        replacement(self).unwrap_or_else(|| self.with_args(self.args.iter().map(|arg| arg.replaced(replacement)).collect()).simplified())
+        replacement(self).unwrap_or_else(|| {
+            self.with_args(self.args.iter().map(|arg| arg.replaced(replacement)).collect()).simplified()
+        })
     }
 
     pub fn with_args(&self, args: Vec<Expr>) -> Expr {
@@ -241,7 +255,8 @@ impl Expr {
         self.any(|inner| match &inner.op {
             Op::Cast { lenient, .. } => !lenient && cast::can_fail(&inner.args[0].data_type, &inner.data_type),
             Op::Call(function, _) if matches!(function.name(), "+" | "-" | "*") => {
-                function.fallible && !matches!(inner.data_type, DataType::Decimal(..38, _) | DataType::Float | DataType::Double)
+                function.fallible
+                    && !matches!(inner.data_type, DataType::Decimal(..38, _) | DataType::Float | DataType::Double)
             }
             Op::Call(function, _) => function.fallible,
             Op::Opaque { .. } | Op::Subquery(_) => true,
@@ -251,33 +266,58 @@ impl Expr {
 
     /// A new column to hold this expression's values.
     pub fn define(&self, name: &str) -> Col {
-        Definition { gap: self.gap(), stable: self.is_stable(), random: self.random(), ..Definition::computed(name, self.data_type.clone(), self.span) }.into()
+        Definition {
+            gap: self.gap(),
+            stable: self.is_stable(),
+            random: self.random(),
+            ..Definition::computed(name, self.data_type.clone(), self.span)
+        }
+        .into()
     }
 
     /// This expression's top operation, as a function of its arguments' values.
     pub fn operation(&self) -> impl Fn(&[Value]) -> Outcome + '_ {
         let call = if let Op::Call(_, rules) = &self.op {
-            Some(Call { types: self.args.iter().map(|arg| arg.data_type.clone()).collect(), result: self.data_type.clone(), rules: *rules })
+            Some(Call {
+                types: self.args.iter().map(|arg| arg.data_type.clone()).collect(),
+                result: self.data_type.clone(),
+                rules: *rules,
+            })
         } else {
             None
         };
         move |values| {
             let has_null = || values.iter().any(Value::is_null);
-            let decided = |found: bool, verdict: bool| if found { verdict.into() } else if has_null() { Value::Null } else { (!verdict).into() };
+            let decided = |found: bool, verdict: bool| {
+                if found {
+                    verdict.into()
+                } else if has_null() {
+                    Value::Null
+                } else {
+                    (!verdict).into()
+                }
+            };
             Ok(match (&self.op, &call) {
                 (Op::Call(function, _), Some(call)) => return function.call(values, call),
                 (Op::Cast { rules, lenient }, _) => {
                     let result = cast::cast(&values[0], &self.args[0].data_type, &self.data_type, *rules);
                     return if *lenient { Ok(result.unwrap_or_default()) } else { result };
                 }
-                (Op::Compare(test), _) if *test == Comparison::NullSafeEqual || !has_null() => test.holds(values[0].cmp(&values[1])).into(),
+                (Op::Compare(test), _) if *test == Comparison::NullSafeEqual || !has_null() => {
+                    test.holds(values[0].cmp(&values[1])).into()
+                }
                 (Op::Compare(_), _) => Value::Null,
                 (Op::And, _) => decided(values.contains(&false.into()), false),
                 (Op::Or, _) => decided(values.iter().any(Value::is_true), true),
                 (Op::Not, _) => decided(values[0].is_true(), false),
                 (Op::IsNull, _) => values[0].is_null().into(),
                 (Op::In, _) => decided(!values[0].is_null() && values[1..].contains(&values[0]), true),
-                (Op::Case, _) => values.chunks(2).find(|pair| pair.len() == 1 || pair[0].is_true()).and_then(<[_]>::last).cloned().into(),
+                (Op::Case, _) => values
+                    .chunks(2)
+                    .find(|pair| pair.len() == 1 || pair[0].is_true())
+                    .and_then(<[_]>::last)
+                    .cloned()
+                    .into(),
                 (Op::Coalesce, _) => values.iter().find(|value| !value.is_null()).cloned().into(),
                 (Op::Field(index), _) => values[0].list().get(*index).cloned().into(),
                 _ => return Err(Failure),
@@ -296,7 +336,8 @@ impl Expr {
             Op::Not if self.args[0].op == Op::Not => self.args.remove(0).args.remove(0),
             Op::And | Op::Or => {
                 let neutral = Self::truth(self.op == Op::And);
-                let terms = self.args.drain(..).flat_map(|term| if term.op == self.op { term.args } else { vec![term] });
+                let terms =
+                    self.args.drain(..).flat_map(|term| if term.op == self.op { term.args } else { vec![term] });
                 self.args = terms.filter(|term| *term != neutral).collect();
                 match self.args.iter().position(|term| term.as_literal().is_some_and(|value| !value.is_null())) {
                     Some(decisive) => self.args.remove(decisive),
@@ -312,14 +353,22 @@ impl Expr {
     pub fn conjuncts(self) -> Vec<Expr> {
         match self.op {
             Op::And => self.args.into_iter().flat_map(Self::conjuncts).collect(),
-            Op::Not if self.args[0].op == Op::Or => self.args[0].args.iter().flat_map(|term| term.clone().negated().conjuncts()).collect(),
+            Op::Not if self.args[0].op == Op::Or => {
+                self.args[0].args.iter().flat_map(|term| term.clone().negated().conjuncts()).collect()
+            }
             Op::Or => {
                 let branches: Vec<Vec<Expr>> = self.args.iter().cloned().map(Self::conjuncts).collect();
-                let common: Vec<Expr> = branches[0].iter().filter(|term| branches.iter().all(|branch| branch.contains(term))).cloned().collect();
+                let common: Vec<Expr> = branches[0]
+                    .iter()
+                    .filter(|term| branches.iter().all(|branch| branch.contains(term)))
+                    .cloned()
+                    .collect();
                 if common.is_empty() {
                     return vec![self];
                 }
-                let rest = branches.into_iter().map(|branch| all_of(branch.into_iter().filter(|term| !common.contains(term)).collect()));
+                let rest = branches
+                    .into_iter()
+                    .map(|branch| all_of(branch.into_iter().filter(|term| !common.contains(term)).collect()));
                 let rest = Self::test(Op::Or, rest.collect()).at(self.span).simplified();
                 common.into_iter().chain(rest.conjuncts()).collect()
             }

@@ -14,4 +14,5 @@ pub use bind::{Remark, Script, Step, compile, compile_selection};
 pub use catalog::{Catalog, TableInfo};
 pub use column::{Col, Gap};
 pub use expr::{Comparison, Expr, Op};
+pub use passes::is_constant;
 pub use tree::{Node, Operator};

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use super::TableInfo;
 use super::column::{Col, Gap, unique};
 use super::expr::{Expr, Op, columns_of};
-use super::TableInfo;
 use crate::spark::aggregates::{Aggregate, WindowFunction};
 use crate::spark::splits::Packing;
 use crate::spark::{DataType, JoinKind, Side};
@@ -28,28 +28,58 @@ pub struct Node {
 pub enum Operator {
     Scan(Scan),
     /// A table that an earlier statement wrote: that statement's plan, and our columns paired with its.
-    Written { plan: Arc<Node>, columns: Vec<(Col, Col)>, buckets: Option<(Vec<Col>, usize)> },
-    Values { columns: Vec<Col>, rows: Vec<Vec<Expr>> },
-    Range { column: Col, start: i64, end: i64, step: i64, tasks: usize },
+    Written {
+        plan: Arc<Node>,
+        columns: Vec<(Col, Col)>,
+        buckets: Option<(Vec<Col>, usize)>,
+    },
+    Values {
+        columns: Vec<Col>,
+        rows: Vec<Vec<Expr>>,
+    },
+    Range {
+        column: Col,
+        start: i64,
+        end: i64,
+        step: i64,
+        tasks: usize,
+    },
     Filter(Vec<Expr>),
     /// Adds computed columns.
     Extend(Vec<(Col, Expr)>),
     /// Repeats each row once for each variant, which fills the added columns.
-    Expand { columns: Vec<Col>, variants: Vec<Vec<Expr>> },
+    Expand {
+        columns: Vec<Col>,
+        variants: Vec<Vec<Expr>>,
+    },
     Generate(Generate),
     Join(Join),
-    Aggregate { groups: Vec<Col>, calls: Vec<AggregateCall> },
+    Aggregate {
+        groups: Vec<Col>,
+        calls: Vec<AggregateCall>,
+    },
     Window(Window),
     /// Each input's columns, in the order of `columns`.
-    Union { columns: Vec<Col>, sources: Vec<Vec<Col>> },
+    Union {
+        columns: Vec<Col>,
+        sources: Vec<Vec<Col>>,
+    },
     Sort(Vec<SortKey>),
-    Limit { count: Option<u64>, offset: u64, order: Vec<SortKey> },
+    Limit {
+        count: Option<u64>,
+        offset: u64,
+        order: Vec<SortKey>,
+    },
     Exchange(Exchange),
     /// Merges tasks without a shuffle.
     Coalesce(usize),
     /// A join hint on its way up to the nearest join.
     Hint(Hint),
-    Write { table: String, columns: Vec<Col>, partition_by: Vec<Col> },
+    Write {
+        table: String,
+        columns: Vec<Col>,
+        partition_by: Vec<Col>,
+    },
     /// Rows that we cannot work out, with the columns that it adds.
     Unknown(Gap, Vec<Col>),
 }
@@ -168,7 +198,9 @@ pub enum Distribution {
 pub enum Cause {
     Planner,
     /// `REPARTITION` or `DISTRIBUTE BY`; AQE leaves a stated count alone.
-    User { counted: bool },
+    User {
+        counted: bool,
+    },
     Rebalance,
     /// The table is stored in these buckets, so nothing moves.
     Buckets,
@@ -189,7 +221,15 @@ pub struct Combine {
 
 impl Join {
     pub fn new(kind: JoinKind, condition: Vec<Expr>) -> Self {
-        Self { kind, condition, keys: Vec::new(), null_aware: false, marker: None, hints: [None; 2], strategy: Strategy::Shuffle }
+        Self {
+            kind,
+            condition,
+            keys: Vec::new(),
+            null_aware: false,
+            marker: None,
+            hints: [None; 2],
+            strategy: Strategy::Shuffle,
+        }
     }
 
     pub fn key_exprs(&self, side: Side) -> Vec<Expr> {
@@ -211,7 +251,11 @@ impl Operator {
     /// The columns that first exist here.
     pub fn defined(&self) -> Vec<Col> {
         match self {
-            Self::Scan(Scan { columns, .. }) | Self::Values { columns, .. } | Self::Expand { columns, .. } | Self::Union { columns, .. } | Self::Unknown(_, columns) => columns.clone(),
+            Self::Scan(Scan { columns, .. })
+            | Self::Values { columns, .. }
+            | Self::Expand { columns, .. }
+            | Self::Union { columns, .. }
+            | Self::Unknown(_, columns) => columns.clone(),
             Self::Written { columns, .. } => columns.iter().map(|(ours, _)| ours.clone()).collect(),
             Self::Range { column, .. } => vec![column.clone()],
             Self::Extend(computed) => computed.iter().map(|(column, _)| column.clone()).collect(),
@@ -231,11 +275,18 @@ impl Operator {
             Self::Extend(computed) => computed.iter().map(|(_, expr)| expr.clone()).collect(),
             Self::Values { rows, .. } | Self::Expand { variants: rows, .. } => rows.concat(),
             Self::Generate(generate) => vec![generate.source.clone()],
-            Self::Join(join) => [join.key_exprs(Side::Left), join.key_exprs(Side::Right), join.condition.clone()].concat(),
-            Self::Aggregate { groups, calls } => exprs_of(groups.iter().chain(calls.iter().flat_map(|call| &call.args))),
-            Self::Window(window) => {
-                [exprs_of(&window.partition_by), ordering(&window.order_by), window.calls.iter().flat_map(|call| call.args.clone()).collect()].concat()
+            Self::Join(join) => {
+                [join.key_exprs(Side::Left), join.key_exprs(Side::Right), join.condition.clone()].concat()
             }
+            Self::Aggregate { groups, calls } => {
+                exprs_of(groups.iter().chain(calls.iter().flat_map(|call| &call.args)))
+            }
+            Self::Window(window) => [
+                exprs_of(&window.partition_by),
+                ordering(&window.order_by),
+                window.calls.iter().flat_map(|call| call.args.clone()).collect(),
+            ]
+            .concat(),
             Self::Union { sources, .. } => exprs_of(sources.iter().flatten()),
             Self::Sort(order) | Self::Limit { order, .. } => ordering(order),
             Self::Exchange(exchange) => exchange.keys.clone(),
@@ -247,7 +298,9 @@ impl Operator {
     /// The expressions that can hold a subquery.
     pub fn expressions_mut(&mut self) -> Vec<&mut Expr> {
         match self {
-            Self::Filter(terms) | Self::Join(Join { condition: terms, .. }) | Self::Exchange(Exchange { keys: terms, .. }) => terms.iter_mut().collect(),
+            Self::Filter(terms)
+            | Self::Join(Join { condition: terms, .. })
+            | Self::Exchange(Exchange { keys: terms, .. }) => terms.iter_mut().collect(),
             Self::Extend(computed) => computed.iter_mut().map(|(_, expr)| expr).collect(),
             Self::Values { rows, .. } => rows.iter_mut().flatten().collect(),
             Self::Generate(generate) => vec![&mut generate.source],
@@ -358,7 +411,10 @@ impl Node {
             });
         }
         let signatures = unique(found.iter().map(|plan| plan.signature));
-        signatures.into_iter().filter_map(|signature| found.iter().find(|plan| plan.signature == signature).cloned()).collect()
+        signatures
+            .into_iter()
+            .filter_map(|signature| found.iter().find(|plan| plan.signature == signature).cloned())
+            .collect()
     }
 
     pub fn as_join(&self) -> Option<&Join> {
@@ -369,7 +425,9 @@ impl Node {
     pub fn keys(&self, side: Side) -> Vec<Expr> {
         match &self.op {
             Operator::Join(join) => join.key_exprs(side),
-            Operator::Aggregate { groups: keys, .. } | Operator::Window(Window { partition_by: keys, .. }) | Operator::Write { partition_by: keys, .. } => exprs_of(keys),
+            Operator::Aggregate { groups: keys, .. }
+            | Operator::Window(Window { partition_by: keys, .. })
+            | Operator::Write { partition_by: keys, .. } => exprs_of(keys),
             Operator::Exchange(_) | Operator::Sort(_) => self.op.expressions(),
             _ => Vec::new(),
         }
@@ -395,7 +453,9 @@ impl Node {
     pub fn is_repeatable(&self) -> bool {
         let chooses_rows_freely = |node: &Node| match &node.op {
             Operator::Limit { .. } | Operator::Unknown(..) => true,
-            Operator::Filter(_) | Operator::Join(_) | Operator::Generate(_) => !node.op.expressions().iter().all(Expr::is_stable),
+            Operator::Filter(_) | Operator::Join(_) | Operator::Generate(_) => {
+                !node.op.expressions().iter().all(Expr::is_stable)
+            }
             Operator::Aggregate { groups, .. } => groups.iter().any(|group| !group.stable),
             _ => false,
         };
@@ -406,7 +466,11 @@ impl Node {
     pub fn unique_key(&self) -> Option<&[Col]> {
         match &self.op {
             Operator::Aggregate { groups, .. } => Some(groups),
-            Operator::Filter(_) | Operator::Extend(_) | Operator::Exchange(_) | Operator::Window(_) | Operator::Limit { .. } => self.inputs[0].unique_key(),
+            Operator::Filter(_)
+            | Operator::Extend(_)
+            | Operator::Exchange(_)
+            | Operator::Window(_)
+            | Operator::Limit { .. } => self.inputs[0].unique_key(),
             Operator::Join(join) if join.kind.only_filters() => self.inputs[0].unique_key(),
             _ => None,
         }

@@ -25,7 +25,8 @@ fn types(args: &[Expr]) -> Vec<DataType> {
 impl Typing {
     /// Blames an opaque argument, if there is one, since that is where the knowledge ends.
     pub fn opaque(self, what: &str, args: Vec<Expr>, stable: bool) -> Expr {
-        let inherited = args.iter().filter(|arg| arg.data_type == DataType::Unknown).find_map(Expr::gap).filter(|_| stable);
+        let inherited =
+            args.iter().filter(|arg| arg.data_type == DataType::Unknown).find_map(Expr::gap).filter(|_| stable);
         let name = Expr::literal(Value::text(what), DataType::String);
         Expr::opaque(inherited.unwrap_or_else(|| Gap::new(what, self.span)), [args, vec![name]].concat(), stable)
     }
@@ -103,7 +104,10 @@ impl Typing {
         let is_result = |at: usize| at % 2 == 1 || at == last;
         let results = args.iter().enumerate().filter(|(at, _)| is_result(*at)).map(|(_, arg)| &arg.data_type);
         let Some(common) = widest_type(results, self.rules) else { return self.mismatch("CASE", args) };
-        let args = args.into_iter().enumerate().map(|(at, arg)| if is_result(at) { self.cast(arg, &common) } else { self.condition(arg) });
+        let args = args
+            .into_iter()
+            .enumerate()
+            .map(|(at, arg)| if is_result(at) { self.cast(arg, &common) } else { self.condition(arg) });
         Expr::new(Op::Case, args.collect(), common).simplified()
     }
 
@@ -111,14 +115,20 @@ impl Typing {
         let constants: Vec<_> = args.iter().map(|arg| arg.as_literal().cloned()).collect();
         let arguments = Arguments { types: &types(&args), constants: &constants, rules: self.rules };
         let usable = !arguments.types.contains(&DataType::Unknown);
-        let overload = functions::named(name).filter(|_| usable).find_map(|function| Some((function, (function.signature)(&arguments)?)));
+        let overload = functions::named(name)
+            .filter(|_| usable)
+            .find_map(|function| Some((function, (function.signature)(&arguments)?)));
         match overload {
             Some((function, (parameters, result))) => {
                 let args = args.into_iter().zip(&parameters).map(|(arg, to)| self.cast(arg, to));
                 Expr::new(Op::Call(function, self.rules), args.collect(), result).simplified()
             }
             None if functions::named(name).next().is_some() => self.mismatch(&format!("this use of `{name}`"), args),
-            None => self.opaque(&format!("the function `{name}`"), args, STABLE_FUNCTIONS.split_whitespace().any(|stable| stable == name)),
+            None => self.opaque(
+                &format!("the function `{name}`"),
+                args,
+                STABLE_FUNCTIONS.split_whitespace().any(|stable| stable == name),
+            ),
         }
     }
 }

@@ -6,13 +6,25 @@ use crate::spark::settings::*;
 pub fn propose(site: &Site<'_>) -> Proposals {
     let on = |setting: Setting| (setting.key, "true".to_string());
     Ok(vec![match site.obstacle.ok_or("no setting stands in AQE's way")? {
-        Obstacle::Disabled => Proposal::setting([AQE, SKEW_JOIN].into_iter().filter(|flag| !site.settings.flag(*flag)).map(on).collect(), "switch on AQE's handling of skewed joins"),
-        Obstacle::PartitioningNeeded => Proposal::setting(vec![on(FORCE_SKEW_JOIN)], "let AQE split the join even though that takes one more shuffle"),
-        Obstacle::SeesAverages => Proposal::setting(vec![(ACCURATE_BLOCK_FACTOR.key, "5".into())], "have map tasks report their large blocks, so that AQE sees the skew"),
+        Obstacle::Disabled => Proposal::setting(
+            [AQE, SKEW_JOIN].into_iter().filter(|flag| !site.settings.flag(*flag)).map(on).collect(),
+            "switch on AQE's handling of skewed joins",
+        ),
+        Obstacle::PartitioningNeeded => Proposal::setting(
+            vec![on(FORCE_SKEW_JOIN)],
+            "let AQE split the join even though that takes one more shuffle",
+        ),
+        Obstacle::SeesAverages => Proposal::setting(
+            vec![(ACCURATE_BLOCK_FACTOR.key, "5".into())],
+            "have map tasks report their large blocks, so that AQE sees the skew",
+        ),
         // The size is an estimate, so the threshold is set well below it.
         Obstacle::UnderThreshold(bytes) => {
             let piece = site.settings.number(ADVISORY_SIZE).min(bytes / 16.0);
-            Proposal::setting(vec![(SKEW_THRESHOLD.key, spell_size(bytes / 4.0)), (ADVISORY_SIZE.key, spell_size(piece))], "lower the size at which AQE splits a partition")
+            Proposal::setting(
+                vec![(SKEW_THRESHOLD.key, spell_size(bytes / 4.0)), (ADVISORY_SIZE.key, spell_size(piece))],
+                "lower the size at which AQE splits a partition",
+            )
         }
     }])
 }

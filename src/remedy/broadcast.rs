@@ -7,35 +7,66 @@ use super::writing::render;
 use super::{Declined, Proposal, Proposals, Site, require};
 use crate::spark::Side;
 use crate::spark::memory::Overflow;
-use crate::syntax::literal::identifier;
 use crate::syntax::Edit;
+use crate::syntax::literal::identifier;
 use crate::units::bytes;
 
 pub fn propose(site: &Site<'_>) -> Proposals {
     let keys = WrittenKeys::of(site)?;
     let size = |side: &Side| site.as_broadcast[side.index()].map_or(f64::MAX, |broadcast| broadcast.bytes);
-    let side = Side::BOTH.into_iter().filter(|side| keys.join.kind.may_copy(*side)).min_by(|a, b| size(a).total_cmp(&size(b)));
+    let side =
+        Side::BOTH.into_iter().filter(|side| keys.join.kind.may_copy(*side)).min_by(|a, b| size(a).total_cmp(&size(b)));
     let side = side.ok_or("a full join cannot be broadcast")?;
-    let broadcast = site.as_broadcast[side.index()].ok_or("the size of the side that could be broadcast is not known")?;
+    let broadcast =
+        site.as_broadcast[side.index()].ok_or("the size of the side that could be broadcast is not known")?;
     // Tables grow, and the estimate of memory is only that, so some room is left.
-    let grown = crate::spark::memory::Broadcast { rows: broadcast.rows * 1.25, bytes: broadcast.bytes * 1.25, compressed_bytes: broadcast.compressed_bytes * 1.25, ..broadcast };
+    let grown = crate::spark::memory::Broadcast {
+        rows: broadcast.rows * 1.25,
+        bytes: broadcast.bytes * 1.25,
+        compressed_bytes: broadcast.compressed_bytes * 1.25,
+        ..broadcast
+    };
     match grown.overflow(site.settings) {
-        Some(Overflow::Bytes { setting, needed, room }) => return Err(format!("the {} side needs about {}, and {} leaves {}", side.name(), bytes(needed), setting.key, bytes(room))),
+        Some(Overflow::Bytes { setting, needed, room }) => {
+            return Err(format!(
+                "the {} side needs about {}, and {} leaves {}",
+                side.name(),
+                bytes(needed),
+                setting.key,
+                bytes(room)
+            ));
+        }
         Some(Overflow::Rows) => return Err(format!("the {} side has more rows than Spark can broadcast", side.name())),
         None => {}
     }
-    require(site.forced || broadcast.rows < 6.0 * site.work.iter().copied().fold(site.fair_work(), f64::max), "building the broadcast would take longer than the shuffle")?;
+    require(
+        site.forced || broadcast.rows < 6.0 * site.work.iter().copied().fold(site.fair_work(), f64::max),
+        "building the broadcast would take longer than the shuffle",
+    )?;
     require(keys.join.hints == [None; 2], "the join already has a hint")?;
     let edits = hint_side(site, &keys, side, include_str!("../../sql/broadcast.sql"))?;
-    Ok(vec![Proposal::editing(edits, format!("send the {} side, {} in memory, to every executor instead of shuffling", side.name(), bytes(broadcast.table_bytes())))])
+    Ok(vec![Proposal::editing(
+        edits,
+        format!(
+            "send the {} side, {} in memory, to every executor instead of shuffling",
+            side.name(),
+            bytes(broadcast.table_bytes())
+        ),
+    )])
 }
 
 /// Hints the table that makes up one side, giving it an alias if it has no name.
 pub fn hint_side(site: &Site<'_>, keys: &WrittenKeys<'_>, side: Side, template: &str) -> Result<Vec<Edit>, Declined> {
     require(keys.block.select.span.end > 0, "it has no SELECT to hold a hint")?;
     let factor = keys.factor(side)?;
-    let is_outside = |node: &crate::query::Node| (node.as_join().is_some() && keys.block.select.span.contains(node.span) && !factor.span.contains(node.span)).then_some(());
-    require(site.node.inputs[side.index()].find(&mut { is_outside }).is_none(), "that side is itself a join, which a hint cannot name")?;
+    let is_outside = |node: &crate::query::Node| {
+        (node.as_join().is_some() && keys.block.select.span.contains(node.span) && !factor.span.contains(node.span))
+            .then_some(())
+    };
+    require(
+        site.node.inputs[side.index()].find(&mut { is_outside }).is_none(),
+        "that side is itself a join, which a hint cannot name",
+    )?;
     let name = factor.name.as_deref().map_or_else(|| site.fresh("hinted"), identifier);
     let alias = factor.name.is_none().then(|| Edit::insert(factor.span.end, format!(" {name}")));
     Ok([site.hint(keys.block, &render(template, "", &[("table", &name)]))].into_iter().chain(alias).collect())

@@ -12,25 +12,62 @@ use crate::syntax::Edit;
 const SUMMARY: &str = "remove duplicates from the side that is only looked up";
 
 pub fn propose(site: &Site<'_>) -> Proposals {
-    let join = site.node.as_join().filter(|join| join.kind.only_filters()).ok_or("both sides' rows appear in the result")?;
+    let join =
+        site.node.as_join().filter(|join| join.kind.only_filters()).ok_or("both sides' rows appear in the result")?;
     require(site.node.inputs[1].unique_key().is_none(), "the side that is looked up is already distinct")?;
     require(site.heavy.iter().any(|key| key.rows[1] > 1.0), "no key is hot on the side that is looked up")?;
     let looked_up = crate::query::expr::columns_of(&join.key_exprs(Side::Right));
-    let is_subquery = |block: &&crate::query::outline::Block| block.role == Role::In && site.node.span.contains(block.select.span);
-    if let Some(block) = site.outline.blocks.iter().filter(is_subquery).min_by_key(|block| block.select.span.start).filter(|block| !block.correlated) {
-        require(!block.ordered && !block.select.explicit_all && !block.select.distinct, "the subquery is limited, or already says ALL or DISTINCT")?;
-        return Ok(vec![Proposal::editing(vec![Edit::insert(block.select.items[0].expr.span.start, "DISTINCT ")], SUMMARY)]);
+    let is_subquery =
+        |block: &&crate::query::outline::Block| block.role == Role::In && site.node.span.contains(block.select.span);
+    if let Some(block) = site
+        .outline
+        .blocks
+        .iter()
+        .filter(is_subquery)
+        .min_by_key(|block| block.select.span.start)
+        .filter(|block| !block.correlated)
+    {
+        require(
+            !block.ordered && !block.select.explicit_all && !block.select.distinct,
+            "the subquery is limited, or already says ALL or DISTINCT",
+        )?;
+        return Ok(vec![Proposal::editing(
+            vec![Edit::insert(block.select.items[0].expr.span.start, "DISTINCT ")],
+            SUMMARY,
+        )]);
     }
     let keys = WrittenKeys::of(site)?;
     let (block, factor) = (keys.block, keys.block.factor_of(&looked_up).map_or_else(|| keys.factor(Side::Right), Ok)?);
-    let in_semi_join = block.joins.iter().any(|written| written.kind.only_filters() && written.sides[1].contains(factor.span));
-    let in_subquery = block.role != Role::Rows && !block.grouped && !block.ordered && block.windows.is_empty() && (block.role == Role::Exists || block.stars.is_empty());
-    require((in_semi_join || in_subquery) && !block.has_unresolved && site.node.inputs[1].is_repeatable(), "the number of its rows could matter to the query")?;
-    let used: Vec<_> = factor.columns.iter().filter(|named| block.references.iter().any(|reference| reference.column == named.column)).collect();
+    let in_semi_join =
+        block.joins.iter().any(|written| written.kind.only_filters() && written.sides[1].contains(factor.span));
+    let in_subquery = block.role != Role::Rows
+        && !block.grouped
+        && !block.ordered
+        && block.windows.is_empty()
+        && (block.role == Role::Exists || block.stars.is_empty());
+    require(
+        (in_semi_join || in_subquery) && !block.has_unresolved && site.node.inputs[1].is_repeatable(),
+        "the number of its rows could matter to the query",
+    )?;
+    let used: Vec<_> = factor
+        .columns
+        .iter()
+        .filter(|named| block.references.iter().any(|reference| reference.column == named.column))
+        .collect();
     let is_comparable = |data_type: &DataType| data_type.is_hashable() && !data_type.contains(&DataType::is_float);
-    require(used.iter().all(|named| is_comparable(&named.column.data_type)), "it would have to compare floats or maps")?;
-    require(used.iter().all(|named| named.column.is_stored() || site.node.inputs[1].output.contains(&named.column)), "it would have to compute a column that is now unused")?;
+    require(
+        used.iter().all(|named| is_comparable(&named.column.data_type)),
+        "it would have to compare floats or maps",
+    )?;
+    require(
+        used.iter().all(|named| named.column.is_stored() || site.node.inputs[1].output.contains(&named.column)),
+        "it would have to compute a column that is now unused",
+    )?;
     let columns = wrapped(&used.into_iter().map(qualified).collect::<Vec<_>>(), ", ");
-    let table = render(include_str!("../../sql/deduplicate.sql"), "", &[("columns", &columns), ("table", KEPT), ("alias", &site.alias_for(factor, "distinct"))]);
+    let table = render(
+        include_str!("../../sql/deduplicate.sql"),
+        "",
+        &[("columns", &columns), ("table", KEPT), ("alias", &site.alias_for(factor, "distinct"))],
+    );
     Ok(vec![Proposal::editing(site.surround(factor.span, &[factor.span], &table), SUMMARY)])
 }

@@ -16,28 +16,52 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     let is_two_sided = |key: &Heavy| key.rows.iter().all(|rows| *rows >= if site.forced { 2.0 } else { 16.0 });
     require(site.heavy.iter().any(is_two_sided), "no key is hot on both sides")?;
     let keys = WrittenKeys::for_rewriting(site)?;
-    require(keys.as_written(Side::Left)?.0 == JoinKind::Inner, "it copies both sides, which only an inner join allows")?;
+    require(
+        keys.as_written(Side::Left)?.0 == JoinKind::Inner,
+        "it copies both sides, which only an inner join allows",
+    )?;
     let hot = keys.hot(site, |key| keys.can_match(key))?;
     let columns = [spreading(site, &keys, Side::Left, true)?, spreading(site, &keys, Side::Right, true)?];
 
     let proposal = |cells: usize| {
         let heavy: Vec<&Heavy> = hot.iter().map(|(key, _)| *key).collect();
-        let shapes: Vec<[usize; 2]> = heavy.iter().zip(salts::share_out(&heavy, cells)).map(|(key, cells)| shape(key, cells)).collect();
-        let wanted: Vec<_> = heavy.iter().zip(&shapes).map(|(key, shape)| (salts::key_hash(key, &site.key_types()), shape[0] * shape[1])).collect();
+        let shapes: Vec<[usize; 2]> =
+            heavy.iter().zip(salts::share_out(&heavy, cells)).map(|(key, cells)| shape(key, cells)).collect();
+        let wanted: Vec<_> = heavy
+            .iter()
+            .zip(&shapes)
+            .map(|(key, shape)| (salts::key_hash(key, &site.key_types()), shape[0] * shape[1]))
+            .collect();
         let grids = salts::steer(site, &wanted, false);
         let term = |side: Side| -> Result<Term, Declined> {
             let texts = keys.texts(site, side)?;
             let case = |at: usize| {
                 let [lines, length] = [shapes[at][side.index()], shapes[at][side.other().index()]];
-                let cell = |line: usize, along: usize| grids[at][if side == Side::Left { line * length + along } else { along * lines + line }];
-                let arrays: Vec<_> = (0..lines).map(|line| salts::array(&(0..length).map(|along| cell(line, along)).collect::<Vec<_>>())).collect();
-                let values = [("hot", &*is_key(&texts, &hot[at].1)), ("lines", &arrays.join(",\n")), ("position", &salts::position(&columns[side.index()], lines))];
+                let cell = |line: usize, along: usize| {
+                    grids[at][if side == Side::Left { line * length + along } else { along * lines + line }]
+                };
+                let arrays: Vec<_> = (0..lines)
+                    .map(|line| salts::array(&(0..length).map(|along| cell(line, along)).collect::<Vec<_>>()))
+                    .collect();
+                let values = [
+                    ("hot", &*is_key(&texts, &hot[at].1)),
+                    ("lines", &arrays.join(",\n")),
+                    ("position", &if lines > 1 { salts::position(&columns[side.index()], lines) } else { "0".into() }),
+                ];
                 render(include_str!("../../sql/grid.sql"), "", &values)
             };
             let cases = (0..hot.len()).map(case).collect::<Vec<_>>().join("\n");
-            Ok(Term { sql: render(include_str!("../../sql/salt.sql"), "copy", &[("cases", &cases)]), repeats_rows: true })
+            Ok(Term {
+                sql: render(include_str!("../../sql/salt.sql"), "copy", &[("cases", &cases)]),
+                repeats_rows: true,
+            })
         };
-        let summary = format!("cut {} into a grid of {} x {} on both sides", plural(hot.len(), "hot key"), shapes[0][0], shapes[0][1]);
+        let summary = format!(
+            "cut {} into a grid of {} x {} on both sides",
+            plural(hot.len(), "hot key"),
+            shapes[0][0],
+            shapes[0][1]
+        );
         Ok(Proposal::editing(add_key(site, &keys, [term(Side::Left)?, term(Side::Right)?])?, summary))
     };
     // One cell for each slot is one even wave; more, smaller cells can fill in around other work.
@@ -49,7 +73,11 @@ pub fn propose(site: &Site<'_>) -> Proposals {
 
 /// The numbers of rows and columns that use most of the cells with the fewest copies.
 fn shape(key: &Heavy, cells: usize) -> [usize; 2] {
-    let cost = |[rows, columns]: &[usize; 2]| key.output / (rows * columns) as f64 + 3.0 * (key.rows[0] * *columns as f64 + key.rows[1] * *rows as f64) / cells as f64;
-    let shapes = (1..=cells).map(|rows| [rows.min(key.rows[0].max(1.0) as usize), (cells / rows).min(key.rows[1].max(1.0) as usize)]);
+    let cost = |[rows, columns]: &[usize; 2]| {
+        key.output / (rows * columns) as f64
+            + 3.0 * (key.rows[0] * *columns as f64 + key.rows[1] * *rows as f64) / cells as f64
+    };
+    let shapes = (1..=cells)
+        .map(|rows| [rows.min(key.rows[0].max(1.0) as usize), (cells / rows).min(key.rows[1].max(1.0) as usize)]);
     shapes.filter(|[rows, columns]| rows * columns > 1).min_by(|a, b| cost(a).total_cmp(&cost(b))).unwrap_or([2, 1])
 }

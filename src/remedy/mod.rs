@@ -77,12 +77,15 @@ pub static REMEDIES: [Remedy; 15] = [
     remedy("partitions", Target::AnyShuffle, partitions::propose),
     remedy("broadcast", Target::ShuffledJoin, broadcast::propose),
     remedy("rebalance", Target::Write, rebalance::propose),
-    remedy("deduplicate", Target::ShuffledJoin, deduplicate::propose).only(|site| site.node.as_join().is_some_and(|join| join.kind.only_filters())),
+    remedy("deduplicate", Target::ShuffledJoin, deduplicate::propose)
+        .only(|site| site.node.as_join().is_some_and(|join| join.kind.only_filters())),
     remedy("spread-nulls", Target::ShuffledJoin, spread_nulls::propose),
-    remedy("pre-aggregate", Target::ShuffledJoin, pre_aggregate::propose).only(|site| writing::keys::WrittenKeys::of(site).is_ok_and(|keys| keys.block.grouped)),
+    remedy("pre-aggregate", Target::ShuffledJoin, pre_aggregate::propose)
+        .only(|site| writing::keys::WrittenKeys::of(site).is_ok_and(|keys| keys.block.grouped)),
     remedy("two-stage", Target::Aggregate, two_stage::propose),
     remedy("salt", Target::ShuffledJoin, salt::propose),
-    remedy("grid", Target::ShuffledJoin, grid::propose).only(|site| site.heavy.iter().any(|key| key.rows[0].min(key.rows[1]) > 1.0)),
+    remedy("grid", Target::ShuffledJoin, grid::propose)
+        .only(|site| site.heavy.iter().any(|key| key.rows[0].min(key.rows[1]) > 1.0)),
     remedy("split", Target::ShuffledJoin, split::propose),
     remedy("join-back", Target::Window, join_back::propose),
     remedy("range-offsets", Target::Window, range_offsets::propose),

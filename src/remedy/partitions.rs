@@ -9,16 +9,26 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     let (current, limit) = (settings.partitions(), settings.number(AVERAGED_ABOVE) as usize);
     require(site.work.len() == current, "the partition setting does not apply to it")?;
     // Tasks are uneven, so an average one should need no more than half of its memory.
-    let for_memory = (2.0 * site.sort_bytes / task_share(settings).max(1.0)).ceil().min(f64::from(MAX_PARTITIONS) / 2.0) as usize;
+    let for_memory =
+        (2.0 * site.sort_bytes / task_share(settings).max(1.0)).ceil().min(f64::from(MAX_PARTITIONS) / 2.0) as usize;
     let waves = if settings.flag(AQE) && settings.flag(COALESCE) { 4 } else { 2 };
     let mut count = for_memory.next_multiple_of(slots).max((waves * slots).min(limit));
     if count > limit && for_memory / 2 <= limit {
         count = limit;
     }
-    let is_due = current < 2 * slots || current < for_memory || current > 4 * count || site.obstacle == Some(Obstacle::SeesAverages);
-    require(count != current && (is_due || site.forced), "the count already suits the data and the slots, and one key always goes to one task")?;
+    let is_due = current < 2 * slots
+        || current < for_memory
+        || current > 4 * count
+        || site.obstacle == Some(Obstacle::SeesAverages);
+    require(
+        count != current && (is_due || site.forced),
+        "the count already suits the data and the slots, and one key always goes to one task",
+    )?;
     let mut changes = vec![(settings.partition_setting().key, count.to_string())];
     // Past the limit AQE sees only averages, unless large blocks are reported.
-    changes.extend((count > limit && settings.number(ACCURATE_BLOCK_FACTOR) <= 0.0).then(|| (ACCURATE_BLOCK_FACTOR.key, "5".into())));
+    changes.extend(
+        (count > limit && settings.number(ACCURATE_BLOCK_FACTOR) <= 0.0)
+            .then(|| (ACCURATE_BLOCK_FACTOR.key, "5".into())),
+    );
     Ok(vec![Proposal::setting(changes, format!("use {count} partitions instead of {current}"))])
 }

@@ -13,7 +13,8 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     require(keys.block.grouped, "its SELECT does not aggregate")?;
     let side = site.heavy.first().ok_or("no key is hot")?.larger_side();
     let factor = keys.factor(side)?;
-    let is_looked_up = keys.block.joins.iter().any(|join| join.kind.only_filters() && join.sides[1].contains(factor.span));
+    let is_looked_up =
+        keys.block.joins.iter().any(|join| join.kind.only_filters() && join.sides[1].contains(factor.span));
     require(!is_looked_up, "the hot side's rows are not the ones aggregated")?;
     let edits = aggregate_first(site, keys.pairs[0].equality.block, factor, None)?;
     Ok(vec![Proposal::editing(edits, "aggregate the hot side before the join, so that a hot key is one row")])

@@ -20,32 +20,53 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     let keys = WrittenKeys::for_rewriting(site)?;
     let (kind, wanted) = (keys.as_written(Side::Left)?.0, site.heavy[0].larger_side());
     let may_spread = |side: &Side| keys.as_written(side.other()).is_ok_and(|(kind, copied)| kind.may_copy(copied));
-    let has_rows = |side: &Side| site.forced || site.heavy.iter().any(|key| key.rows[side.index()] >= 16.0);
+    let has_rows =
+        |side: &Side| site.heavy.iter().any(|key| key.rows[side.index()] >= if site.forced { 2.0 } else { 16.0 });
     let reason = format!("it would copy a side whose unmatched rows a {} join keeps", kind.name());
     let side = [wanted, wanted.other()].into_iter().filter(may_spread).find(has_rows).ok_or(reason)?;
     let hot = keys.hot(site, |key| site.forced || key.rows[side.index()] > 1.0)?;
-    let (columns, texts) = (spreading(site, &keys, side, false)?, [keys.texts(site, Side::Left)?, keys.texts(site, Side::Right)?]);
+    let (columns, texts) =
+        (spreading(site, &keys, side, false)?, [keys.texts(site, Side::Left)?, keys.texts(site, Side::Right)?]);
 
     let proposal = |factors: &[usize], steered: Option<Vec<Vec<i32>>>| {
         let (mut picks, mut copies) = (Vec::new(), Vec::new());
         for (at, (key, constants)) in hot.iter().enumerate() {
-            let (position, list) = (salts::position(&columns, factors[at]), steered.as_ref().map(|salts| salts::array(&salts[at])));
+            let (position, list) =
+                (salts::position(&columns, factors[at]), steered.as_ref().map(|salts| salts::array(&salts[at])));
             let pick = list.as_ref().map_or(position.clone(), |list| format!("{list}\n  [{position}]"));
             picks.push(format!("WHEN {} THEN {pick}", is_key(&texts[side.index()], constants)));
             let all = list.unwrap_or_else(|| format!("sequence(0, {})", factors[at] - 1));
-            copies.extend((keys.can_match(key) || hot.len() == 1).then(|| format!("WHEN {} THEN {all}", is_key(&texts[side.other().index()], constants))));
+            copies.extend(
+                (keys.can_match(key) || hot.len() == 1)
+                    .then(|| format!("WHEN {} THEN {all}", is_key(&texts[side.other().index()], constants))),
+            );
         }
         require(!copies.is_empty(), "only NULL keys are hot, and they need no copies")?;
-        let term = |part, cases: &[String]| Term { sql: render(TEMPLATE, part, &[("cases", &cases.join("\n"))]), repeats_rows: part == "copy" };
+        let term = |part, cases: &[String]| Term {
+            sql: render(TEMPLATE, part, &[("cases", &cases.join("\n"))]),
+            repeats_rows: part == "copy",
+        };
         let terms = Side::BOTH.map(|which| if which == side { term("pick", &picks) } else { term("copy", &copies) });
-        let summary = format!("spread {} over {} salts, and repeat their partners for each", plural(hot.len(), "hot key"), factors.iter().sum::<usize>());
+        let summary = format!(
+            "spread {} over {} salts, and repeat their partners for each",
+            plural(hot.len(), "hot key"),
+            factors.iter().sum::<usize>()
+        );
         Ok(Proposal::editing(add_key(site, &keys, terms)?, summary))
     };
     // Arbitrary salts collide, so they need to be several times as many as steered ones.
-    let factors = |pieces: f64| hot.iter().map(|(key, _)| factor(key, side, site.fair_work() / pieces)).collect::<Vec<_>>();
+    let factors =
+        |pieces: f64| hot.iter().map(|(key, _)| factor(key, side, site.fair_work() / pieces)).collect::<Vec<_>>();
     let mut proposals = vec![proposal(&factors(6.0), None)];
-    for factors in [factors(1.2), factors(3.0)].iter().filter(|factors| !site.forced && factors.iter().sum::<usize>() <= MAX_STEERED.min(site.work.len())) {
-        let wanted: Vec<_> = hot.iter().zip(factors).map(|((key, _), count)| (salts::key_hash(key, &site.key_types()), *count)).collect();
+    for factors in [factors(1.2), factors(3.0)]
+        .iter()
+        .filter(|factors| !site.forced && factors.iter().sum::<usize>() <= MAX_STEERED.min(site.work.len()))
+    {
+        let wanted: Vec<_> = hot
+            .iter()
+            .zip(factors)
+            .map(|((key, _), count)| (salts::key_hash(key, &site.key_types()), *count))
+            .collect();
         proposals.push(proposal(factors, Some(salts::steer(site, &wanted, false))));
     }
     proposals.into_iter().collect()

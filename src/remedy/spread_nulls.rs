@@ -20,13 +20,25 @@ pub fn propose(site: &Site<'_>) -> Proposals {
         for (pair, text) in keys.pairs.iter().zip(keys.texts(site, side)?).filter(|(pair, _)| !pair.null_safe) {
             let other = &pair.operands[side.other().index()].data_type;
             // Text that the join's own cast turns into NULL is found by comparing it in the same way.
-            let probe = literal::typed(&Value::Int(0), other).filter(|_| pair.casts_text() && *other != DataType::String && pair.constant_type(other).is_some());
+            let probe = literal::typed(&Value::Int(0), other)
+                .filter(|_| pair.casts_text() && *other != DataType::String && pair.constant_type(other).is_some());
             tests.push(probe.map_or_else(|| format!("{text} IS NULL"), |zero| format!("({text} = {zero}) IS NULL")));
         }
         let has_many = unmatched.iter().any(|key| key.rows[side.index()] > 1.0);
         // The term must depend on its side: Spark folds a constant away, and the new key with it.
-        let scatter = if has_many { format!("xxhash64({})", spreading(site, &keys, side, false)?.join(", ")) } else { "1L".into() };
-        Ok(Term { sql: render(include_str!("../../sql/spread_nulls.sql"), "", &[("is_null", &tests.join(" OR ")), ("scatter", &scatter)]), repeats_rows: false })
+        let scatter = if has_many {
+            format!("xxhash64({})", spreading(site, &keys, side, false)?.join(", "))
+        } else {
+            "1L".into()
+        };
+        Ok(Term {
+            sql: render(
+                include_str!("../../sql/spread_nulls.sql"),
+                "",
+                &[("is_null", &tests.join(" OR ")), ("scatter", &scatter)],
+            ),
+            repeats_rows: false,
+        })
     };
     let edits = add_key(site, &keys, [term(Side::Left)?, term(Side::Right)?])?;
     Ok(vec![Proposal::editing(edits, "scatter the rows with a NULL key, which still match nothing")])

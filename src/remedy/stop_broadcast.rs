@@ -16,7 +16,9 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     if let Some(hint) = join.hints[side.index()].filter(|hint| hint.broadcast) {
         return Ok(vec![Proposal::editing(vec![Edit::replace(hint.span, "MERGE")], summary)]);
     }
-    Ok(vec![match WrittenKeys::of(site).and_then(|keys| hint_side(site, &keys, side, include_str!("../../sql/stop_broadcast.sql"))) {
+    Ok(vec![match WrittenKeys::of(site)
+        .and_then(|keys| hint_side(site, &keys, side, include_str!("../../sql/stop_broadcast.sql")))
+    {
         Ok(edits) => Proposal::editing(edits, summary),
         Err(_) => Proposal::setting(vec![(BROADCAST_THRESHOLD.key, "-1".into())], summary),
     }])

@@ -13,7 +13,8 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     let number = site.node.block.ok_or("it is not the aggregate of a SELECT")?;
     let block = &site.outline.blocks[number];
     let arguments = columns_of(block.aggregates.iter().map(|written| &written.bound));
-    let factor = if arguments.is_empty() { block.factors.first() } else { block.factor_of(&arguments) }.ok_or("its aggregates read more than one table")?;
+    let factor = if arguments.is_empty() { block.factors.first() } else { block.factor_of(&arguments) }
+        .ok_or("its aggregates read more than one table")?;
     let columns = stored_columns(&factor.columns);
     require(!columns.is_empty(), "no stored column tells the hot rows apart")?;
     let salts = site.settings.slots().max(2);

@@ -16,12 +16,19 @@ pub const PLAIN: Style = Style::new();
 
 /// Text that cannot move the cursor, change colours or reorder a line.
 pub fn safe(text: &str) -> String {
-    text.chars().map(|character| if is_invisible(character) { character.escape_default().to_string() } else { character.into() }).collect()
+    text.chars()
+        .map(
+            |character| if is_invisible(character) { character.escape_default().to_string() } else { character.into() },
+        )
+        .collect()
 }
 
 /// As [`safe`], keeping line breaks and tabs.
 pub fn safe_lines(text: &str) -> String {
-    text.trim_start_matches('\u{feff}').lines().map(|line| line.split('\t').map(safe).collect::<Vec<_>>().join("\t") + "\n").collect()
+    text.trim_start_matches('\u{feff}')
+        .lines()
+        .map(|line| line.split('\t').map(safe).collect::<Vec<_>>().join("\t") + "\n")
+        .collect()
 }
 
 /// An exact count as it is, and any other with its bounds.
@@ -63,7 +70,10 @@ impl Page {
     /// A paragraph that hangs from a label.
     pub fn item(&mut self, indent: usize, label_style: Style, label: &str, style: Style, text: &str) {
         let (label, text) = (safe(label), safe(text));
-        let options = textwrap::Options::new(self.width.saturating_sub(indent + label.width()).max(20)).word_splitter(textwrap::WordSplitter::NoHyphenation).word_separator(textwrap::WordSeparator::AsciiSpace).break_words(false);
+        let options = textwrap::Options::new(self.width.saturating_sub(indent + label.width()).max(20))
+            .word_splitter(textwrap::WordSplitter::NoHyphenation)
+            .word_separator(textwrap::WordSeparator::AsciiSpace)
+            .break_words(false);
         for (at, line) in textwrap::wrap(&text, options).iter().enumerate() {
             let lead = if at == 0 { format!("{label_style}{label}{label_style:#}") } else { " ".repeat(label.width()) };
             self.text += &format!("{:indent$}{lead}{style}{line}{style:#}\n", "");
@@ -74,15 +84,28 @@ impl Page {
         let labels: Vec<String> = bars.iter().map(|bar| clipped(&safe(&bar.label), self.width / 3)).collect();
         let label_width = labels.iter().map(|label| label.width()).max().unwrap_or(0);
         let columns = bars.iter().map(|bar| bar.figures.len()).max().unwrap_or(0);
-        let widths: Vec<usize> = (0..columns).map(|at| bars.iter().filter_map(|bar| bar.figures.get(at)).map(|figure| figure.width()).max().unwrap_or(0)).collect();
-        let room = self.width.saturating_sub(indent + label_width + widths.iter().map(|width| width + 2).sum::<usize>() + 2).max(4);
+        let widths: Vec<usize> = (0..columns)
+            .map(|at| bars.iter().filter_map(|bar| bar.figures.get(at)).map(|figure| figure.width()).max().unwrap_or(0))
+            .collect();
+        let room = self
+            .width
+            .saturating_sub(indent + label_width + widths.iter().map(|width| width + 2).sum::<usize>() + 2)
+            .max(4);
         let most = bars.iter().map(|bar| bar.amount).fold(1.0, f64::max);
         for (bar, label) in bars.iter().zip(labels) {
-            let figures: String = widths.iter().enumerate().map(|(at, width)| format!("  {:>width$}", bar.figures.get(at).map_or("", String::as_str))).collect();
+            let figures: String = widths
+                .iter()
+                .enumerate()
+                .map(|(at, width)| format!("  {:>width$}", bar.figures.get(at).map_or("", String::as_str)))
+                .collect();
             let eighths = (8.0 * room as f64 * bar.amount / most).ceil() as usize;
             let drawn = "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8];
             let line = format!("{:indent$}{label}{}{figures}  ", "", " ".repeat(label_width - label.width()));
-            self.text += &if drawn.is_empty() { format!("{}\n", line.trim_end()) } else { format!("{line}{}{drawn}{:#}\n", bar.style, bar.style) };
+            self.text += &if drawn.is_empty() {
+                format!("{}\n", line.trim_end())
+            } else {
+                format!("{line}{}{drawn}{:#}\n", bar.style, bar.style)
+            };
         }
     }
 }

@@ -5,9 +5,19 @@ use crate::units::{number, percent, plural};
 use crate::verify::Comparison;
 
 pub fn render(comparison: &Comparison, width: usize) -> String {
-    let (mut page, [ours, theirs]) = (Page::new(width), [comparison.original_rows, comparison.rewritten_rows].map(|rows| number(rows as f64)));
+    let (mut page, [ours, theirs]) =
+        (Page::new(width), [comparison.original_rows, comparison.rewritten_rows].map(|rows| number(rows as f64)));
     match &comparison.difference {
-        None => page.item(0, GOOD, "Same: ", STRONG, &format!("both return the same {} and the same {ours} rows on these files.", plural(comparison.columns.len(), "column"))),
+        None => page.item(
+            0,
+            GOOD,
+            "Same: ",
+            STRONG,
+            &format!(
+                "both return the same {} and the same {ours} rows on these files.",
+                plural(comparison.columns.len(), "column")
+            ),
+        ),
         Some(difference) => page.item(0, BAD, "Different: ", STRONG, difference),
     }
     if !comparison.examples.is_empty() {
@@ -15,10 +25,21 @@ pub fn render(comparison: &Comparison, width: usize) -> String {
         page.blank();
         page.paragraph(0, STRONG, &format!("original  rewritten  {}", comparison.columns.join(", ")));
         for example in &comparison.examples {
-            page.item(0, PLAIN, &format!("{:>8}  {:>9}  ", number(example.original as f64), number(example.rewritten as f64)), PLAIN, &example.label);
+            page.item(
+                0,
+                PLAIN,
+                &format!("{:>8}  {:>9}  ", number(example.original as f64), number(example.rewritten as f64)),
+                PLAIN,
+                &example.label,
+            );
         }
     }
-    let subset = comparison.subset.map(|share| format!("Only a subset was compared: {} of the join keys, and a few rows of each exploding key.", percent(share)));
+    let subset = comparison.subset.map(|share| {
+        format!(
+            "Only a subset was compared: {} of the join keys, and a few rows of each exploding key.",
+            percent(share)
+        )
+    });
     for note in subset.iter().chain(&comparison.notes) {
         page.blank();
         page.paragraph(0, DOUBTFUL, note);

@@ -9,7 +9,10 @@ pub enum Aggregate {
     Avg,
     Min,
     Max,
-    Variance { sample: bool, root: bool },
+    Variance {
+        sample: bool,
+        root: bool,
+    },
     CollectList,
     CollectSet,
     /// One whose result we do not compute, and whose buffer has a fixed size, such as `first`.
@@ -53,7 +56,9 @@ impl Aggregate {
             "var_pop" => Self::Variance { sample: false, root: false },
             "collect_list" | "array_agg" => Self::CollectList,
             "collect_set" => Self::CollectSet,
-            "percentile" | "median" | "mode" | "percentile_cont" | "percentile_disc" | "listagg" | "string_agg" => Self::Holistic,
+            "percentile" | "median" | "mode" | "percentile_cont" | "percentile_disc" | "listagg" | "string_agg" => {
+                Self::Holistic
+            }
             _ => return BOUNDED.split_whitespace().any(|known| known == name).then_some(Self::Bounded),
         })
     }

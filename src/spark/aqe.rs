@@ -19,7 +19,10 @@ pub fn skew_threshold(sizes: &[f64], settings: &Settings) -> f64 {
 
 /// The size of the pieces that a skewed partition is cut into.
 pub fn split_target(sizes: &[f64], threshold: f64, settings: &Settings) -> f64 {
-    let (count, sum) = sizes.iter().filter(|size| **size <= threshold).fold((0.0, 0.0), |(count, sum), size| (count + 1.0, sum + size));
+    let (count, sum) = sizes
+        .iter()
+        .filter(|size| **size <= threshold)
+        .fold((0.0, 0.0), |(count, sum), size| (count + 1.0, sum + size));
     settings.number(ADVISORY_SIZE).max(sum / f64::max(count, 1.0))
 }
 
@@ -57,7 +60,9 @@ pub fn coalesce(sizes: &[f64], target: f64, least: f64) -> Vec<Range<usize>> {
     for (partition, &next) in sizes.iter().enumerate() {
         if partition > start && size + next > target {
             match runs.last_mut() {
-                Some((last, last_size)) if size < least && *last_size < next => (last.end, *last_size) = (partition, *last_size + size),
+                Some((last, last_size)) if size < least && *last_size < next => {
+                    (last.end, *last_size) = (partition, *last_size + size)
+                }
                 _ if size < least => {
                     size += next;
                     continue;

@@ -12,7 +12,9 @@ pub fn is_supported(from: &T, to: &T) -> bool {
         _ if from == to => true,
         (T::Array(a), T::Array(b)) => is_supported(a, b),
         (T::Map(a, x), T::Map(b, y)) => a == b && is_supported(x, y),
-        (T::Struct(a), T::Struct(b)) => a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| is_supported(&a.data_type, &b.data_type)),
+        (T::Struct(a), T::Struct(b)) => {
+            a.len() == b.len() && a.iter().zip(b.iter()).all(|(a, b)| is_supported(&a.data_type, &b.data_type))
+        }
         (T::String, other) | (other, T::String) => number(other) || other.is_datetime() || *other == T::Binary,
         (T::Timestamp, other) | (other, T::Timestamp) if other.is_integer() || *other == T::Double => true,
         _ => (number(from) && number(to)) || (from.is_datetime() && to.is_datetime()),
@@ -32,7 +34,10 @@ pub fn is_lossless(from: &T, to: &T) -> bool {
 
 /// Whether some value makes this cast raise an error under ANSI, or give NULL without it.
 pub fn can_fail(from: &T, to: &T) -> bool {
-    !(is_lossless(from, to) || *to == T::String || (from.is_numeric() && to.is_float()) || (from.is_datetime() && to.is_datetime()))
+    !(is_lossless(from, to)
+        || *to == T::String
+        || (from.is_numeric() && to.is_float())
+        || (from.is_datetime() && to.is_datetime()))
 }
 
 pub fn cast(value: &Value, from: &T, to: &T, rules: Rules) -> Outcome {
@@ -54,6 +59,9 @@ fn convert(value: &Value, from: &T, to: &T, rules: Rules) -> Option<Value> {
     match (from, to) {
         (T::String, T::Binary) | (T::Binary, T::String) | (T::Duration { .. }, _) => Some(value.clone()),
         (T::String, _) => from_text(value.str().trim_matches(|c: char| c <= ' ' || c == '\x7f'), to, rules),
+        (T::Decimal(_, scale), T::String) if !rules.ansi => {
+            Some(Value::text(decimal::format_as_java(value.unscaled(), *scale)))
+        }
         (_, T::String) => Some(Value::text(to_text(value, from, rules.zone))),
         (_, T::Date | T::Timestamp | T::TimestampNtz) if from.is_datetime() => {
             let local = local_time(value, from, rules.zone)?;
@@ -69,9 +77,13 @@ fn convert(value: &Value, from: &T, to: &T, rules: Rules) -> Option<Value> {
         (T::Timestamp, _) => narrow(value.int().div_euclid(SECOND).into(), to, true),
         (T::Float | T::Double, _) => from_float(value.float(), to, rules.ansi),
         (_, T::Boolean) => Some((value.unscaled() != 0).into()),
-        (_, T::Float) => decimal::format(value.unscaled(), from.scale()).parse::<f32>().ok().map(|n| Value::Float(n.into())),
+        (_, T::Float) => {
+            decimal::format(value.unscaled(), from.scale()).parse::<f32>().ok().map(|n| Value::Float(n.into()))
+        }
         (_, T::Double) => Some(Value::Float(decimal::to_float(value.unscaled(), from.scale()))),
-        (_, T::Decimal(precision, scale)) => within(decimal::rescale(value.unscaled(), from.scale(), *scale)?, *precision),
+        (_, T::Decimal(precision, scale)) => {
+            within(decimal::rescale(value.unscaled(), from.scale(), *scale)?, *precision)
+        }
         _ => narrow(value.unscaled() / decimal::power(from.scale().into())?, to, rules.ansi),
     }
 }
@@ -117,8 +129,13 @@ fn from_text(text: &str, to: &T, rules: Rules) -> Option<Value> {
         },
         T::Float | T::Double => {
             // Java accepts a type suffix, as in `1.5d`.
-            let bare = text.strip_suffix(['d', 'D', 'f', 'F']).filter(|rest| rest.ends_with(|c: char| c.is_ascii_digit() || c == '.'));
+            let bare = text
+                .strip_suffix(['d', 'D', 'f', 'F'])
+                .filter(|rest| rest.ends_with(|c: char| c.is_ascii_digit() || c == '.'));
             let text = bare.unwrap_or(text);
+            if text.strip_prefix(['+', '-']).is_some_and(|word| word.eq_ignore_ascii_case("nan") && word != "NaN") {
+                return None;
+            }
             if *to == T::Float { text.parse::<f32>().map(f64::from) } else { text.parse() }.ok().map(Value::Float)
         }
         T::Decimal(precision, scale) => within(decimal::parse(text, *scale)?, *precision),
@@ -148,12 +165,18 @@ pub fn to_text(value: &Value, from: &T, zone: Zone) -> String {
         (Value::Bytes(_), _) => value.str().into_owned(),
         (Value::List(parts), _) => {
             let parts: Vec<_> = parts.iter().enumerate().map(|(i, part)| to_text(part, &from.part(i), zone)).collect();
-            if matches!(from, T::Array(_)) { format!("[{}]", parts.join(", ")) } else { format!("{{{}}}", parts.join(", ")) }
+            if matches!(from, T::Array(_)) {
+                format!("[{}]", parts.join(", "))
+            } else {
+                format!("{{{}}}", parts.join(", "))
+            }
         }
         (_, T::Boolean) => value.is_true().to_string(),
         (_, T::Date) => datetime::format_date(value.int()).unwrap_or_else(raw),
         (_, T::Time) => datetime::format_time(value.int() / 1000),
-        (_, T::Timestamp | T::TimestampNtz) => local_time(value, from, zone).and_then(datetime::format_timestamp).unwrap_or_else(raw),
+        (_, T::Timestamp | T::TimestampNtz) => {
+            local_time(value, from, zone).and_then(datetime::format_timestamp).unwrap_or_else(raw)
+        }
         _ => raw(),
     }
 }

@@ -54,7 +54,8 @@ fn without_text(a: &T, b: &T, rules: Rules) -> Option<T> {
         (T::Duration { .. }, T::Duration { .. }) => T::Duration { whole_days: false },
         (T::Array(a), T::Array(b)) => T::array_of(wider_type(a, b, rules)?),
         (T::Struct(a), T::Struct(b)) if a.len() == b.len() => {
-            let field = |(a, b): (&Field, &Field)| Some(Field::new(&a.name, wider_type(&a.data_type, &b.data_type, rules)?));
+            let field =
+                |(a, b): (&Field, &Field)| Some(Field::new(&a.name, wider_type(&a.data_type, &b.data_type, rules)?));
             T::Struct(a.iter().zip(b.iter()).map(field).collect::<Option<_>>()?)
         }
         _ => return None,

@@ -47,7 +47,8 @@ impl Zone {
             Self::Fixed(seconds) => seconds,
             Self::Named(zone) => {
                 let time = clock(local)?;
-                let before_gap = || zone.offset_from_local_datetime(&time.checked_sub_signed(Duration::days(1))?).earliest();
+                let before_gap =
+                    || zone.offset_from_local_datetime(&time.checked_sub_signed(Duration::days(1))?).earliest();
                 zone.offset_from_local_datetime(&time).earliest().or_else(before_gap)?.fix().local_minus_utc()
             }
         };
@@ -74,7 +75,8 @@ pub fn add_months(day: i64, months: i64) -> Option<i64> {
 
 static MOMENT: LazyLock<Regex> = LazyLock::new(|| {
     let time = r"(?:(\d{1,2})(?::(\d{1,2})(?::(\d{1,2})(?:\.(\d*))?\s*(\S+)?)?)?$|(.*))";
-    Regex::new(&format!(r"(?s)^([+-]?\d{{4,7}})(?:-(\d{{1,2}})(?:-(\d{{1,2}})(?:[ T]{time})?)?)?$")).expect("a valid pattern")
+    Regex::new(&format!(r"(?s)^([+-]?\d{{4,7}})(?:-(\d{{1,2}})(?:-(\d{{1,2}})(?:[ T]{time})?)?)?$"))
+        .expect("a valid pattern")
 });
 
 fn date_of(parts: &regex::Captures<'_>) -> Option<i64> {
@@ -90,7 +92,9 @@ pub fn parse_date(text: &str) -> Option<i64> {
 /// The clock reading, and the zone if the text names one.
 pub fn parse_timestamp(text: &str) -> Option<(i64, Option<Zone>)> {
     let parts = MOMENT.captures(text).filter(|parts| parts.get(9).is_none())?;
-    let below = |group, limit| parts.get(group).map_or(Some(0), |digits| digits.as_str().parse::<i64>().ok().filter(|n| *n < limit));
+    let below = |group, limit| {
+        parts.get(group).map_or(Some(0), |digits| digits.as_str().parse::<i64>().ok().filter(|n| *n < limit))
+    };
     let seconds = below(4, 24)? * 3600 + below(5, 60)? * 60 + below(6, 60)?;
     let fraction: i64 = format!("{:0<6.6}", parts.get(7).map_or("", |digits| digits.as_str())).parse().ok()?;
     let zone = match parts.get(8) {

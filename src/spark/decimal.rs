@@ -41,9 +41,7 @@ pub fn scaled_ratio(a: i128, b: i128, shift: i32, divisor: i128) -> Option<i128>
     };
     let wide = || {
         let ten = BigInt::from(10);
-        let twice = (BigInt::from(a) * b * ten.pow(up) * 2_i32).checked_div(&(BigInt::from(divisor) * ten.pow(down)))?;
-        let away = if twice < BigInt::ZERO { -1 } else { 1 };
-        i128::try_from((twice + away) / 2).ok()
+        rounded(BigInt::from(a) * b * ten.pow(up), &(BigInt::from(divisor) * ten.pow(down)))
     };
     narrow().or_else(wide)
 }
@@ -78,6 +76,29 @@ pub fn format(unscaled: i128, scale: u8) -> String {
     let digits = format!("{:0>width$}", unscaled.unsigned_abs(), width = scale + 1);
     let (whole, fraction) = digits.split_at(digits.len() - scale);
     format!("{}{whole}{}{fraction}", if unscaled < 0 { "-" } else { "" }, if scale > 0 { "." } else { "" })
+}
+
+/// As [`format`], but below 10^-6 with an exponent.
+pub fn format_as_java(unscaled: i128, scale: u8) -> String {
+    let places = unscaled.unsigned_abs().to_string().len() as u8 - 1;
+    if scale <= places + 6 {
+        format(unscaled, scale)
+    } else {
+        format!("{}E-{}", format(unscaled, places), scale - places)
+    }
+}
+
+/// The sum of two decimals, each with its scale, rounded to the scale `to`.
+pub fn wide_sum(terms: [(i128, u8); 2], to: u8) -> Option<i128> {
+    let (ten, scale) = (BigInt::from(10), terms[0].1.max(terms[1].1).max(to));
+    let sum: BigInt = terms.into_iter().map(|(unscaled, own)| unscaled * ten.pow((scale - own).into())).sum();
+    rounded(sum, &ten.pow((scale - to).into()))
+}
+
+fn rounded(top: BigInt, bottom: &BigInt) -> Option<i128> {
+    let twice = (top * 2_i32).checked_div(bottom)?;
+    let away = if twice < BigInt::ZERO { -1 } else { 1 };
+    i128::try_from((twice + away) / 2).ok()
 }
 
 pub fn to_float(unscaled: i128, scale: u8) -> f64 {
@@ -115,7 +136,10 @@ mod tests {
 
     #[test]
     fn bytes_are_shortest_and_signed() {
-        assert_eq!([0, -1, 127, 128, -129].map(to_bytes), [vec![0], vec![255], vec![127], vec![0, 128], vec![255, 127]]);
+        assert_eq!(
+            [0, -1, 127, 128, -129].map(to_bytes),
+            [vec![0], vec![255], vec![127], vec![0, 128], vec![255, 127]]
+        );
         assert_eq!(from_bytes(&to_bytes(i128::MIN)), i128::MIN);
     }
 }

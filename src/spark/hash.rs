@@ -54,10 +54,14 @@ fn chain<H>(value: &Value, data_type: &DataType, seed: H, hash: &impl Fn(&[u8], 
         (Value::Int(number), _) => hash(&number.to_le_bytes(), seed),
         (Value::Float(number), DataType::Float) => hash(&(normalize_float(*number) as f32).to_le_bytes(), seed),
         (Value::Float(number), _) => hash(&normalize_float(*number).to_le_bytes(), seed),
-        (Value::Decimal(unscaled), DataType::Decimal(..=decimal::COMPACT_PRECISION, _)) => hash(&(*unscaled as i64).to_le_bytes(), seed),
+        (Value::Decimal(unscaled), DataType::Decimal(..=decimal::COMPACT_PRECISION, _)) => {
+            hash(&(*unscaled as i64).to_le_bytes(), seed)
+        }
         (Value::Decimal(unscaled), _) => hash(&decimal::to_bytes(*unscaled), seed),
         (Value::Bytes(content), _) => hash(content, seed),
-        (Value::List(parts), _) => parts.iter().enumerate().fold(seed, |seed, (i, part)| chain(part, &data_type.part(i), seed, hash)),
+        (Value::List(parts), _) => {
+            parts.iter().enumerate().fold(seed, |seed, (i, part)| chain(part, &data_type.part(i), seed, hash))
+        }
     }
 }
 

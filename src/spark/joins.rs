@@ -39,7 +39,10 @@ impl Side {
 impl JoinKind {
     /// Whether rows of this side appear in the result although nothing matches them.
     pub fn keeps_unmatched(self, side: Side) -> bool {
-        matches!((self, side), (Self::Full, _) | (Self::Left | Self::Anti | Self::Existence, Side::Left) | (Self::Right, Side::Right))
+        matches!(
+            (self, side),
+            (Self::Full, _) | (Self::Left | Self::Anti | Self::Existence, Side::Left) | (Self::Right, Side::Right)
+        )
     }
 
     /// Whether this side's columns can be filled with NULLs.

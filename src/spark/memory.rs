@@ -22,7 +22,9 @@ pub fn heap_for_task(bytes: f64, settings: &Settings) -> f64 {
 
 /// What the cluster manager must grant for an executor with this heap.
 pub fn container(heap: f64, settings: &Settings) -> f64 {
-    heap + settings.optional(EXECUTOR_OVERHEAD).unwrap_or((heap * settings.number(OVERHEAD_FACTOR)).max(384.0 * MEBIBYTE))
+    heap + settings
+        .optional(EXECUTOR_OVERHEAD)
+        .unwrap_or((heap * settings.number(OVERHEAD_FACTOR)).max(384.0 * MEBIBYTE))
 }
 
 /// The rows, and a pointer and a key prefix for each with as much again to sort them in.
@@ -45,7 +47,11 @@ pub struct Broadcast {
 pub enum Overflow {
     Rows,
     /// A setting, the size that counts against it, and what the setting leaves room for.
-    Bytes { setting: Setting, needed: f64, room: f64 },
+    Bytes {
+        setting: Setting,
+        needed: f64,
+        room: f64,
+    },
 }
 
 impl Broadcast {
@@ -73,6 +79,10 @@ impl Broadcast {
             (DRIVER_MEMORY, table + self.bytes + self.compressed_bytes, driver),
             (EXECUTOR_MEMORY, table, unified(settings.number(EXECUTOR_MEMORY), settings)),
         ];
-        limits.into_iter().find(|(_, needed, room)| needed >= room).map(|(setting, needed, room)| Overflow::Bytes { setting, needed, room })
+        limits.into_iter().find(|(_, needed, room)| needed >= room).map(|(setting, needed, room)| Overflow::Bytes {
+            setting,
+            needed,
+            room,
+        })
     }
 }

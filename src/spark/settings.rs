@@ -16,7 +16,8 @@ pub enum Version {
 }
 
 impl Version {
-    const NAMES: [(&str, Self); 5] = [("3.5", Self::V3_5), ("4.0", Self::V4_0), ("4.1", Self::V4_1), ("4.2", Self::V4_2), ("4.3", Self::V4_3)];
+    const NAMES: [(&str, Self); 5] =
+        [("3.5", Self::V3_5), ("4.0", Self::V4_0), ("4.1", Self::V4_1), ("4.2", Self::V4_2), ("4.3", Self::V4_3)];
 
     pub fn name(self) -> &'static str {
         Self::NAMES[self as usize].0
@@ -50,10 +51,16 @@ impl Rules {
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Form {
     Flag,
-    Count { least: u32, most: u32 },
+    Count {
+        least: u32,
+        most: u32,
+    },
     Ratio,
     /// A size, and the bytes that a bare number stands for.
-    Size { unit: u32, may_disable: bool },
+    Size {
+        unit: u32,
+        may_disable: bool,
+    },
     TimeZone,
     Word(&'static [&'static str]),
 }
@@ -136,14 +143,18 @@ pub fn parse_size(text: &str, bare_unit: f64) -> Option<f64> {
     let unit = match suffix {
         "" => bare_unit,
         "b" => 1.0,
-        _ => 1024_f64.powi(1 + ["k", "m", "g", "t", "p"].iter().position(|unit| *unit == suffix.strip_suffix('b').unwrap_or(suffix))? as i32),
+        _ => 1024_f64.powi(
+            1 + ["k", "m", "g", "t", "p"].iter().position(|unit| *unit == suffix.strip_suffix('b').unwrap_or(suffix))?
+                as i32,
+        ),
     };
     Some(number.parse::<i64>().ok()? as f64 * unit)
 }
 
 /// A size as a setting's value, rounded up to a whole unit.
 pub fn spell_size(bytes: f64) -> String {
-    let (shift, unit) = [(30, "g"), (20, "m")].into_iter().find(|(shift, _)| bytes >= f64::from(1 << shift)).unwrap_or((10, "k"));
+    let (shift, unit) =
+        [(30, "g"), (20, "m")].into_iter().find(|(shift, _)| bytes >= f64::from(1 << shift)).unwrap_or((10, "k"));
     format!("{}{unit}", (bytes / f64::from(1 << shift)).ceil())
 }
 
@@ -157,12 +168,18 @@ impl Form {
                 let count = text.parse::<u32>().ok().filter(|count| (least..=most).contains(count));
                 count.map(f64::from).ok_or_else(|| format!("a whole number from {least} to {most}"))
             }
-            Self::Ratio => text.parse().ok().filter(|n: &f64| n.is_finite()).ok_or_else(|| "a number, such as 5 or 0.6".into()),
+            Self::Ratio => {
+                text.parse().ok().filter(|n: &f64| n.is_finite()).ok_or_else(|| "a number, such as 5 or 0.6".into())
+            }
             Self::Size { unit, may_disable } => parse_size(text, unit.into())
                 .filter(|bytes| may_disable || *bytes >= 0.0)
                 .ok_or_else(|| "a whole number with an optional unit (k, m, g, t), such as 64m".into()),
-            Self::TimeZone => Zone::parse(text).map(|_| 0.0).ok_or_else(|| "a zone such as UTC, Europe/Paris or +02:00".into()),
-            Self::Word(words) => words.iter().position(|word| *word == lower).map(|at| at as f64).ok_or_else(|| words.join(" or ")),
+            Self::TimeZone => {
+                Zone::parse(text).map(|_| 0.0).ok_or_else(|| "a zone such as UTC, Europe/Paris or +02:00".into())
+            }
+            Self::Word(words) => {
+                words.iter().position(|word| *word == lower).map(|at| at as f64).ok_or_else(|| words.join(" or "))
+            }
         }
     }
 }
@@ -188,7 +205,11 @@ impl Settings {
     pub fn set(&mut self, key: &str, value: &str) -> Result<()> {
         let value = value.trim();
         if let Some(setting) = MODELLED.iter().find(|setting| setting.key == key.trim()) {
-            setting.form.read(value).map_err(|expected| Error::Setting { key: key.into(), value: value.into(), expected })?;
+            setting.form.read(value).map_err(|expected| Error::Setting {
+                key: key.into(),
+                value: value.into(),
+                expected,
+            })?;
             self.given.insert(setting.key, value.into());
         }
         Ok(())
@@ -200,7 +221,9 @@ impl Settings {
 
     /// The modelled key that an unknown one is probably a slip for.
     pub fn intended_key(key: &str) -> Option<&'static str> {
-        let close = |known: &&str| *known != key && strsim::damerau_levenshtein(&known.to_lowercase(), &key.to_lowercase()) <= 2;
+        let close = |known: &&str| {
+            *known != key && strsim::damerau_levenshtein(&known.to_lowercase(), &key.to_lowercase()) <= 2
+        };
         nearest(key, MODELLED.iter().map(|setting| setting.key)).filter(close)
     }
 
@@ -208,7 +231,8 @@ impl Settings {
     pub fn reset(&mut self, key: Option<&str>, base: &Settings) {
         let chosen = |known: &str| key.is_none_or(|key| key == known);
         self.given.retain(|known, _| !chosen(known));
-        self.given.extend(base.given.iter().filter(|(known, _)| chosen(known)).map(|(known, value)| (*known, value.clone())));
+        self.given
+            .extend(base.given.iter().filter(|(known, _)| chosen(known)).map(|(known, value)| (*known, value.clone())));
     }
 
     pub fn is_given(&self, setting: Setting) -> bool {
@@ -243,7 +267,11 @@ impl Settings {
 
     /// The setting that decides how many partitions a shuffle starts with.
     pub fn partition_setting(&self) -> Setting {
-        if self.flag(AQE) && self.flag(COALESCE) && self.is_given(INITIAL_PARTITIONS) { INITIAL_PARTITIONS } else { PARTITIONS }
+        if self.flag(AQE) && self.flag(COALESCE) && self.is_given(INITIAL_PARTITIONS) {
+            INITIAL_PARTITIONS
+        } else {
+            PARTITIONS
+        }
     }
 
     pub fn partitions(&self) -> usize {
@@ -257,7 +285,8 @@ impl Settings {
     /// How many tasks the cluster runs at once.
     pub fn slots(&self) -> usize {
         let fixed = self.optional(EXECUTORS).filter(|count| self.is_given(EXECUTORS) && *count > 0.0);
-        let executors = fixed.into_iter().chain(self.optional(MAX_EXECUTORS)).reduce(f64::max).unwrap_or(self.number(EXECUTORS));
+        let executors =
+            fixed.into_iter().chain(self.optional(MAX_EXECUTORS)).reduce(f64::max).unwrap_or(self.number(EXECUTORS));
         (executors.max(1.0) as usize * self.tasks_per_executor()).min(MAX_PARTITIONS as usize)
     }
 

@@ -33,10 +33,14 @@ impl Packing {
         let split_bytes = self.max_bytes.min(self.open_cost.max(padded_total / self.parallelism)).max(1);
         let mut pieces = Vec::new();
         for (file, &bytes) in file_bytes.iter().enumerate() {
-            pieces.extend((0..bytes.div_ceil(split_bytes)).map(|part| (split_bytes.min(bytes - part * split_bytes), file, part as usize)));
+            pieces.extend(
+                (0..bytes.div_ceil(split_bytes))
+                    .map(|part| (split_bytes.min(bytes - part * split_bytes), file, part as usize)),
+            );
         }
         pieces.sort_by_key(|(length, ..)| std::cmp::Reverse(*length));
-        let mut tasks_by_file: Vec<_> = file_bytes.iter().map(|bytes| vec![0; bytes.div_ceil(split_bytes) as usize]).collect();
+        let mut tasks_by_file: Vec<_> =
+            file_bytes.iter().map(|bytes| vec![0; bytes.div_ceil(split_bytes) as usize]).collect();
         let (mut tasks, mut filled) = (0, 0);
         for (length, file, part) in pieces {
             if tasks == 0 || filled + length > split_bytes {

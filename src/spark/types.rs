@@ -25,7 +25,9 @@ pub enum DataType {
     /// A year-month interval, in months.
     Months,
     /// A day-time interval, in microseconds. `whole_days` keeps a date a date when it is added.
-    Duration { whole_days: bool },
+    Duration {
+        whole_days: bool,
+    },
     Array(Arc<DataType>),
     Map(Arc<DataType>, Arc<DataType>),
     Struct(Arc<[Field]>),

@@ -17,7 +17,8 @@ pub fn is_variable(data_type: &T) -> bool {
 
 /// The part of an unsafe row that every row has: NULL bits, a word a field, room for wide decimals.
 pub fn fixed<'a>(types: impl IntoIterator<Item = &'a T>) -> usize {
-    let (fields, wide) = types.into_iter().fold((0_usize, 0), |(fields, wide), t| (fields + 1, wide + usize::from(is_wide_decimal(t))));
+    let (fields, wide) =
+        types.into_iter().fold((0_usize, 0), |(fields, wide), t| (fields + 1, wide + usize::from(is_wide_decimal(t))));
     8 * fields.div_ceil(64) + 8 * fields + 16 * wide
 }
 
@@ -31,7 +32,8 @@ pub fn variable(value: &Value, data_type: &T) -> usize {
         }
         (Value::List(parts), T::Array(element)) => array(parts.iter(), element),
         (Value::List(pairs), T::Map(key, value)) => {
-            8 + array(pairs.iter().flat_map(|pair| pair.list().first()), key) + array(pairs.iter().flat_map(|pair| pair.list().last()), value)
+            8 + array(pairs.iter().flat_map(|pair| pair.list().first()), key)
+                + array(pairs.iter().flat_map(|pair| pair.list().last()), value)
         }
         _ => 0,
     }
@@ -39,7 +41,9 @@ pub fn variable(value: &Value, data_type: &T) -> usize {
 
 fn array<'a>(elements: impl Iterator<Item = &'a Value>, element: &T) -> usize {
     let (count, extra) = elements.fold((0_usize, 0), |(count, extra), value| match value {
-        Value::Decimal(unscaled) if is_wide_decimal(element) => (count + 1, extra + padded(decimal::to_bytes(*unscaled).len())),
+        Value::Decimal(unscaled) if is_wide_decimal(element) => {
+            (count + 1, extra + padded(decimal::to_bytes(*unscaled).len()))
+        }
         _ => (count + 1, extra + variable(value, element)),
     });
     8 + 8 * count.div_ceil(64) + padded(count * array_slot(element)) + extra

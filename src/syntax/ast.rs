@@ -31,10 +31,17 @@ pub struct Statement {
 #[derive(Debug, Clone)]
 pub enum StatementKind {
     Query(Arc<Query>),
-    Set { key: String, value: String },
+    Set {
+        key: String,
+        value: String,
+    },
     Reset(Option<String>),
     Use(Path),
-    CreateView { name: Path, columns: Vec<Name>, query: Arc<Query> },
+    CreateView {
+        name: Path,
+        columns: Vec<Name>,
+        query: Arc<Query>,
+    },
     CreateTable(Box<CreateTable>),
     Insert(Insert),
     Merge(Box<Merge>),
@@ -169,10 +176,25 @@ pub struct GroupBy {
 pub enum Relation {
     Factor(Box<Factor>),
     Join(Box<Join>),
-    LateralView { input: Box<Relation>, outer: bool, generator: Expr, alias: Alias, span: Span },
-    Pivot { input: Box<Relation>, aggregates: Vec<Item>, column: Expr, values: Vec<Item>, span: Span },
+    LateralView {
+        input: Box<Relation>,
+        outer: bool,
+        generator: Expr,
+        alias: Alias,
+        span: Span,
+    },
+    Pivot {
+        input: Box<Relation>,
+        aggregates: Vec<Item>,
+        column: Expr,
+        values: Vec<Item>,
+        span: Span,
+    },
     /// Syntax that is read but not understood.
-    Unsupported { what: &'static str, span: Span },
+    Unsupported {
+        what: &'static str,
+        span: Span,
+    },
 }
 
 impl Relation {
@@ -244,12 +266,19 @@ pub struct Expr {
 pub enum ExprKind {
     Literal(Value, DataType),
     Column(Path),
-    Star { qualifier: Vec<Name>, except: Vec<Path> },
+    Star {
+        qualifier: Vec<Name>,
+        except: Vec<Path>,
+    },
     Field(Box<Expr>, Name),
     /// An operator or keyword form by its lower-case name: `and`, `=`, `between`, `in`, `case`, `tuple`.
     Operator(&'static str, Vec<Expr>),
     Call(Box<Call>),
-    Cast { value: Box<Expr>, to: DataType, lenient: bool },
+    Cast {
+        value: Box<Expr>,
+        to: DataType,
+        lenient: bool,
+    },
     InQuery(Box<Expr>, Arc<Query>),
     Exists(Arc<Query>),
     Scalar(Arc<Query>),

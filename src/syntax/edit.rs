@@ -43,7 +43,8 @@ pub fn apply(source: &Source, edits: &[Edit]) -> Option<Edited> {
     let line_end = if source.written.contains("\r\n") { "\r\n" } else { "\n" };
     let (mut written, mut changes, mut copied) = (String::new(), Vec::new(), 0);
     for edit in ordered {
-        let before = Span::new(source.written_offset(edit.span.start).ok()?, source.written_offset(edit.span.end).ok()?);
+        let before =
+            Span::new(source.written_offset(edit.span.start).ok()?, source.written_offset(edit.span.end).ok()?);
         written += source.written.get(copied..before.start)?;
         let start = written.len();
         written += &edit.text.replace("\r\n", "\n").replace('\n', line_end);

@@ -106,13 +106,18 @@ impl<'a> Lexer<'a> {
             }
             (Some('`'), _) => Kind::QuotedName(self.quoted('`', false)?),
             (Some('0'..='9'), _) => self.number(),
-            (Some('.'), Some(b'0'..=b'9')) if !self.source.filled[..start].ends_with(|c| is_word(c) || c == '`') => self.number(),
+            (Some('.'), Some(b'0'..=b'9')) if !self.source.filled[..start].ends_with(|c| is_word(c) || c == '`') => {
+                self.number()
+            }
             (Some(first), _) if is_word(first) => {
                 self.skip_while(is_word);
                 Kind::Word
             }
             (Some(first), _) => {
-                let long = LONG_SYMBOLS.into_iter().chain(self.in_hint.then_some("*/")).find(|symbol| rest.starts_with(symbol));
+                let long = LONG_SYMBOLS
+                    .into_iter()
+                    .chain(self.in_hint.then_some("*/"))
+                    .find(|symbol| rest.starts_with(symbol));
                 self.in_hint = long == Some("/*+") || (self.in_hint && long != Some("*/"));
                 self.at += long.map_or(first.len_utf8(), str::len);
                 Kind::Symbol
@@ -143,7 +148,9 @@ impl<'a> Lexer<'a> {
         let (mut rest, mut content) = (&self.rest()[1..], String::new());
         loop {
             let Some(stop) = rest.find(|character| character == quote || (escapes && character == '\\')) else {
-                return Err(self.source.error(Span::at(self.at), format!("this quote never ends; close it with {quote}")));
+                return Err(self
+                    .source
+                    .error(Span::at(self.at), format!("this quote never ends; close it with {quote}")));
             };
             content += &rest[..stop];
             let (is_escape, after) = (rest[stop..].starts_with('\\'), &rest[stop + 1..]);

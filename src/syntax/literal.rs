@@ -6,13 +6,15 @@ use crate::spark::datetime::{self, Zone};
 use crate::spark::{DataType as T, Value};
 
 pub fn identifier(name: &str) -> String {
-    let plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let plain = name.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
     if plain && !is_reserved(name) { name.into() } else { format!("`{}`", name.replace('`', "``")) }
 }
 
 /// Whether a character could move a terminal's cursor, reorder a line or hide in it.
 pub fn is_invisible(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
+    character.is_control()
+        || matches!(character, '\u{61c}' | '\u{200b}'..='\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
 pub fn string(bytes: &[u8]) -> String {
@@ -40,7 +42,9 @@ pub fn typed(value: &Value, data_type: &T) -> Option<String> {
         (Value::Int(_), T::Date) if four_digit_year(&text) => format!("DATE '{text}'"),
         (Value::Int(days), T::Date) => format!("date_from_unix_date({days})"),
         (Value::Int(micros), T::Timestamp) => format!("timestamp_micros({micros}L)"),
-        (Value::Int(micros), T::TimestampNtz) => format!("TIMESTAMP_NTZ '{}'", datetime::format_timestamp(*micros).filter(|text| four_digit_year(text))?),
+        (Value::Int(micros), T::TimestampNtz) => {
+            format!("TIMESTAMP_NTZ '{}'", datetime::format_timestamp(*micros).filter(|text| four_digit_year(text))?)
+        }
         (Value::Float(_) | Value::Decimal(_), _) => format!("CAST('{text}' AS {data_type})"),
         (Value::Bytes(_), T::Binary) => format!("X'{text}'"),
         (Value::Bytes(bytes), _) => string(bytes),
@@ -48,7 +52,9 @@ pub fn typed(value: &Value, data_type: &T) -> Option<String> {
             format!("array({})", parts.iter().map(|part| typed(part, element)).collect::<Option<Vec<_>>>()?.join(", "))
         }
         (Value::List(parts), T::Struct(fields)) => {
-            let named = parts.iter().zip(fields.iter()).map(|(part, field)| Some(format!("{}, {}", string(field.name.as_bytes()), typed(part, &field.data_type)?)));
+            let named = parts.iter().zip(fields.iter()).map(|(part, field)| {
+                Some(format!("{}, {}", string(field.name.as_bytes()), typed(part, &field.data_type)?))
+            });
             format!("named_struct({})", named.collect::<Option<Vec<_>>>()?.join(", "))
         }
         _ => return None,

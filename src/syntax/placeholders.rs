@@ -29,7 +29,8 @@ static IN_CODE: LazyLock<Regex> = LazyLock::new(|| {
     let others = r"(?<blank>\A\x{feff}|\{#(?s:.)*?#\})|(?<block>\{%)|\B:(?<marker>[A-Za-z_]\w*)";
     pattern(&format!("{skipped}|(?<quoted>{QUOTED})|{set}|{BRACED}|{others}"))
 });
-static DBT_CALL: LazyLock<Regex> = LazyLock::new(|| pattern(r#"^(ref|source|var)\(\s*['"]([^'"]+)['"]\s*(?:,\s*['"]?([^'"]*?)['"]?\s*)?\)$"#));
+static DBT_CALL: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r#"^(ref|source|var)\(\s*['"]([^'"]+)['"]\s*(?:,\s*['"]?([^'"]*?)['"]?\s*)?\)$"#));
 
 struct Filler<'a> {
     written: &'a str,
@@ -44,8 +45,13 @@ pub fn fill(written: &str, variables: &Variables) -> Result<(String, Vec<Filling
     for found in IN_CODE.captures_iter(written) {
         if let Some(quoted) = found.name("quoted") {
             // Inside quotes, braces that name no variable of ours may well be data.
-            let is_placeholder = |inner: &Captures<'_>| inner.name("jinja").is_none_or(|body| body.as_str().starts_with(char::is_alphabetic));
-            IN_QUOTES.captures_iter(quoted.as_str()).filter(is_placeholder).try_for_each(|inner| filler.replace(&inner, quoted.start()))?;
+            let is_placeholder = |inner: &Captures<'_>| {
+                inner.name("jinja").is_none_or(|body| body.as_str().starts_with(char::is_alphabetic))
+            };
+            IN_QUOTES
+                .captures_iter(quoted.as_str())
+                .filter(is_placeholder)
+                .try_for_each(|inner| filler.replace(&inner, quoted.start()))?;
         } else if let Some(name) = found.name("set") {
             let value = written[found.get_match().end()..].split(';').next().unwrap_or_default().trim();
             if let (true, Ok((value, _))) = (value.len() < 4096, fill_braces(value, &filler.variables)) {
@@ -78,7 +84,8 @@ impl Filler<'_> {
         let written = Span::new(base + found.get_match().start(), base + found.get_match().end());
         if let Some(value) = self.value(found).map_err(|message| (written.start, message))? {
             self.filled += &self.written[self.copied()..written.start];
-            self.fillings.push(Filling { written, filled: Span::new(self.filled.len(), self.filled.len() + value.len()) });
+            self.fillings
+                .push(Filling { written, filled: Span::new(self.filled.len(), self.filled.len() + value.len()) });
             self.filled += &value;
         }
         Ok(())
@@ -97,14 +104,18 @@ impl Filler<'_> {
         }
         // An unknown marker is left to the parser, which knows whether a value is expected there.
         let marker = group("marker").and_then(|name| self.variables.get(name)).map(|value| {
-            let is_literal = value.ends_with('\'') || (value.parse::<f64>().is_ok() && !value.contains(char::is_alphabetic));
+            let is_literal =
+                value.ends_with('\'') || (value.parse::<f64>().is_ok() && !value.contains(char::is_alphabetic));
             if is_literal { value.clone() } else { super::literal::string(value.as_bytes()) }
         });
         Ok(marker.or(group("blank").map(|_| String::new())))
     }
 
     fn variable(&self, name: &str) -> Result<String, String> {
-        self.variables.get(name).cloned().ok_or_else(|| format!("the placeholder `{name}` has no value; pass --var {name}=VALUE"))
+        self.variables
+            .get(name)
+            .cloned()
+            .ok_or_else(|| format!("the placeholder `{name}` has no value; pass --var {name}=VALUE"))
     }
 
     fn jinja(&self, body: &str) -> Result<String, String> {

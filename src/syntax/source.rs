@@ -43,10 +43,21 @@ pub struct Source {
 impl Source {
     pub fn new(name: &str, written: String, variables: &Variables) -> Result<Self> {
         if written.len() > MAX_SQL_BYTES {
-            return Err(Error::file(name, "the SQL is over the limit of 4 MiB", "plan its statements in separate files"));
+            return Err(Error::file(
+                name,
+                "the SQL is over the limit of 4 MiB",
+                "plan its statements in separate files",
+            ));
         }
         let line_starts = [0].into_iter().chain(written.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        let source = Self { name: name.into(), written, filled: String::new(), variables: variables.clone(), fillings: Vec::new(), line_starts };
+        let source = Self {
+            name: name.into(),
+            written,
+            filled: String::new(),
+            variables: variables.clone(),
+            fillings: Vec::new(),
+            line_starts,
+        };
         match placeholders::fill(&source.written, variables) {
             Ok((filled, fillings)) => Ok(Self { filled, fillings, ..source }),
             Err((offset, message)) => Err(source.error(Span::at(offset), message)),
@@ -60,7 +71,8 @@ impl Source {
 
     /// Where an offset lies in the written text; an error holds the start of the placeholder that it falls inside.
     pub fn written_offset(&self, offset: usize) -> Result<usize, usize> {
-        let earlier = &self.fillings[..self.fillings.partition_point(|filling| filling.filled.start < offset || filling.filled.end <= offset)];
+        let earlier = &self.fillings
+            [..self.fillings.partition_point(|filling| filling.filled.start < offset || filling.filled.end <= offset)];
         match earlier.last() {
             Some(last) if offset < last.filled.end => Err(last.written.start),
             Some(last) => Ok(last.written.end + offset - last.filled.end),
@@ -99,10 +111,21 @@ impl Source {
     pub fn error(&self, span: Span, message: impl Into<String>) -> Error {
         const CONTEXT: usize = 36;
         let (offset, line) = (self.position(span), self.line(span));
-        let before: Vec<char> = self.written[self.line_starts[line - 1]..offset].trim_start_matches('\u{feff}').chars().collect();
+        let before: Vec<char> =
+            self.written[self.line_starts[line - 1]..offset].trim_start_matches('\u{feff}').chars().collect();
         let plain = |character: &char| if character.is_control() { ' ' } else { *character };
-        let after = self.written[offset..].lines().next().unwrap_or_default().chars().take(CONTEXT).map(|c| plain(&c)).collect();
+        let after = self.written[offset..]
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .chars()
+            .take(CONTEXT)
+            .map(|c| plain(&c))
+            .collect();
         let excerpt = (before[before.len().saturating_sub(CONTEXT)..].iter().map(plain).collect(), after);
-        Error::Sql { message: message.into(), place: Place { file: self.name.clone(), line, column: before.len() + 1, excerpt } }
+        Error::Sql {
+            message: message.into(),
+            place: Place { file: self.name.clone(), line, column: before.len() + 1, excerpt },
+        }
     }
 }

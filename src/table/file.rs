@@ -34,10 +34,17 @@ pub struct Summary {
 
 /// Runs a step of the Parquet library, which reports some damage by panicking.
 pub(super) fn decoding<T, E: ToString>(path: &Path, step: impl FnOnce() -> Result<T, E>) -> Result<T> {
-    let outcome = catch_unwind(AssertUnwindSafe(step)).map_or_else(|_| Err("its contents contradict each other".into()), |result| result.map_err(|error| error.to_string()));
+    let outcome = catch_unwind(AssertUnwindSafe(step)).map_or_else(
+        |_| Err("its contents contradict each other".into()),
+        |result| result.map_err(|error| error.to_string()),
+    );
     outcome.map_err(|cause| match cause.to_lowercase().contains("encrypt") {
         true => Error::file(path, "this Parquet file is encrypted", "use a decrypted copy"),
-        false => Error::file(path, format!("this file is truncated, corrupt or not Parquet ({cause})"), "replace it, or leave it out with a glob"),
+        false => Error::file(
+            path,
+            format!("this file is truncated, corrupt or not Parquet ({cause})"),
+            "replace it, or leave it out with a glob",
+        ),
     })
 }
 
@@ -48,19 +55,37 @@ impl DataFile {
         let (footer, mut fields) = decoding(path, || {
             let footer = ParquetMetaDataReader::new().parse_and_finish(&file)?;
             let groups = footer.row_groups();
-            let is_inside = |(start, length): (u64, u64)| start.checked_add(length).is_some_and(|end| end <= metadata.len());
-            if groups.iter().any(|group| group.num_rows() < 0 || !group.columns().iter().all(|chunk| is_inside(chunk.byte_range()))) {
-                return Err(parquet::errors::ParquetError::General("its footer describes data that is not there".into()));
+            let is_inside =
+                |(start, length): (u64, u64)| start.checked_add(length).is_some_and(|end| end <= metadata.len());
+            if groups
+                .iter()
+                .any(|group| group.num_rows() < 0 || !group.columns().iter().all(|chunk| is_inside(chunk.byte_range())))
+            {
+                return Err(parquet::errors::ParquetError::General(
+                    "its footer describes data that is not there".into(),
+                ));
             }
             let descriptor = footer.file_metadata().schema_descr();
-            let fields = schema::spark_fields(parquet_to_arrow_schema(descriptor, None)?.fields(), &mut descriptor.columns().iter());
+            let fields = schema::spark_fields(
+                parquet_to_arrow_schema(descriptor, None)?.fields(),
+                &mut descriptor.columns().iter(),
+            );
             Ok((footer, fields))
         })?;
-        // A collated string is hashed by its sort key, which we cannot compute.
-        for name in collated_columns(&footer) {
-            fields.iter_mut().filter(|field| field.name == name).for_each(|field| field.data_type = DataType::Unknown);
+        for noted in types_noted_by_spark(&footer) {
+            let is_meant = |field: &&mut Field| {
+                field.name == noted.name && (field.data_type.is_integer() || noted.data_type == DataType::Unknown)
+            };
+            fields.iter_mut().filter(is_meant).for_each(|field| field.data_type = noted.data_type.clone());
         }
-        Ok(Self { path: path.into(), bytes: metadata.len(), modified: metadata.modified().ok(), fields, footer: Arc::new(footer), decoder: Default::default() })
+        Ok(Self {
+            path: path.into(),
+            bytes: metadata.len(),
+            modified: metadata.modified().ok(),
+            fields,
+            footer: Arc::new(footer),
+            decoder: Default::default(),
+        })
     }
 
     /// Opens the file again, provided that it is still the one whose footer was read.
@@ -74,11 +99,19 @@ impl DataFile {
 
     pub(super) fn check_unchanged(&self, file: &File) -> Result<()> {
         let now = file.metadata().map_err(Error::reading(&self.path))?;
-        if (now.len(), now.modified().ok()) == (self.bytes, self.modified) { Ok(()) } else { Err(self.changed("changed")) }
+        if (now.len(), now.modified().ok()) == (self.bytes, self.modified) {
+            Ok(())
+        } else {
+            Err(self.changed("changed"))
+        }
     }
 
     fn changed(&self, how: &str) -> Error {
-        Error::file(&self.path, format!("this file {how} while it was being read"), "run again once its writer has finished")
+        Error::file(
+            &self.path,
+            format!("this file {how} while it was being read"),
+            "run again once its writer has finished",
+        )
     }
 
     pub fn group_rows(&self) -> impl Iterator<Item = usize> + '_ {
@@ -102,13 +135,24 @@ impl DataFile {
 
     /// The stored columns at or beneath a path.
     pub(super) fn leaves(&self, path: &[String]) -> Vec<usize> {
-        let is_beneath = |parts: &[String]| parts.len() >= path.len() && parts.iter().zip(path).all(|(part, name)| same_name(part, name));
-        self.footer.file_metadata().schema_descr().columns().iter().enumerate().filter(|(_, leaf)| is_beneath(leaf.path().parts())).map(|(at, _)| at).collect()
+        let is_beneath = |parts: &[String]| {
+            parts.len() >= path.len() && parts.iter().zip(path).all(|(part, name)| same_name(part, name))
+        };
+        self.footer
+            .file_metadata()
+            .schema_descr()
+            .columns()
+            .iter()
+            .enumerate()
+            .filter(|(_, leaf)| is_beneath(leaf.path().parts()))
+            .map(|(at, _)| at)
+            .collect()
     }
 
     /// The stored column at a path, if it holds one plain value for each row.
     pub(super) fn flat_leaf(&self, path: &[String]) -> Option<usize> {
-        self.type_at(path).filter(|data_type| !data_type.is_nested() && !matches!(data_type, DataType::Null | DataType::Unknown))?;
+        self.type_at(path)
+            .filter(|data_type| !data_type.is_nested() && !matches!(data_type, DataType::Null | DataType::Unknown))?;
         self.leaves(path).first().copied()
     }
 
@@ -116,7 +160,9 @@ impl DataFile {
         let leaves = self.leaves(path);
         let bytes = |chunk: &ColumnChunkMetaData| {
             // A rising id takes next to nothing as differences, but still varies from row to row.
-            let is_delta = chunk.encodings().any(|encoding| matches!(encoding, Encoding::DELTA_BINARY_PACKED | Encoding::DELTA_BYTE_ARRAY));
+            let is_delta = chunk
+                .encodings()
+                .any(|encoding| matches!(encoding, Encoding::DELTA_BINARY_PACKED | Encoding::DELTA_BYTE_ARRAY));
             let varies = chunk.statistics().is_none_or(|bounds| bounds.min_bytes_opt() != bounds.max_bytes_opt());
             chunk.compressed_size().max(if is_delta && varies { 3 * chunk.num_values() } else { 0 }) as f64
         };
@@ -129,8 +175,13 @@ impl DataFile {
     }
 
     pub fn summary(&self, group: usize, path: &[String], data_type: &DataType) -> Summary {
-        let chunk = self.flat_leaf(path).filter(|_| self.type_at(path) == Some(data_type)).map(|leaf| self.footer.row_group(group).column(leaf));
-        let Some((chunk, statistics)) = chunk.and_then(|chunk| Some((chunk, chunk.statistics()?))) else { return Summary::default() };
+        let chunk = self
+            .flat_leaf(path)
+            .filter(|_| self.type_at(path) == Some(data_type))
+            .map(|leaf| self.footer.row_group(group).column(leaf));
+        let Some((chunk, statistics)) = chunk.and_then(|chunk| Some((chunk, chunk.statistics()?))) else {
+            return Summary::default();
+        };
         // Floats' bounds leave out NaN, and old writers ordered bytes and unsigned numbers wrongly.
         let is_signed = chunk.column_descr().sort_order().is_signed();
         let ordered = match chunk.column_type() {
@@ -147,10 +198,23 @@ impl DataFile {
     }
 }
 
-fn collated_columns(footer: &ParquetMetaData) -> Vec<String> {
+/// Types that only Spark's own note in the footer tells apart from plain strings and numbers.
+fn types_noted_by_spark(footer: &ParquetMetaData) -> Vec<Field> {
     let entries = footer.file_metadata().key_value_metadata().into_iter().flatten();
-    let text = entries.filter(|entry| entry.key == "org.apache.spark.sql.parquet.row.metadata").find_map(|entry| entry.value.as_deref());
-    let schema: serde_json::Value = text.filter(|text| text.contains("__COLLATIONS")).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
-    let fields = schema["fields"].as_array().into_iter().flatten();
-    fields.filter(|field| field.to_string().contains("__COLLATIONS")).filter_map(|field| field["name"].as_str().map(String::from)).collect()
+    let text = entries
+        .filter(|entry| entry.key == "org.apache.spark.sql.parquet.row.metadata")
+        .find_map(|entry| entry.value.as_deref());
+    let is_special = |text: &&str| text.contains("__COLLATIONS") || text.contains("interval ");
+    let schema: serde_json::Value =
+        text.filter(is_special).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
+    let noted = |field: &serde_json::Value| {
+        let data_type = match field["type"].as_str().and_then(|name| name.strip_prefix("interval ")) {
+            Some(units) if units.starts_with("year") || units.starts_with("month") => DataType::Months,
+            Some(units) => DataType::Duration { whole_days: units == "day" },
+            // A collated string is hashed by its sort key, which we cannot compute.
+            None => field.to_string().contains("__COLLATIONS").then_some(DataType::Unknown)?,
+        };
+        Some(Field::new(field["name"].as_str()?, data_type))
+    };
+    schema["fields"].as_array().into_iter().flatten().filter_map(noted).collect()
 }

@@ -16,7 +16,11 @@ pub fn count(mut data: &[u8], width: usize, positions: Range<usize>, counts: &mu
             count_packed(data, width, inside, counts)?;
             data = data.get(length / 8 * width..).unwrap_or_default();
         } else {
-            let value = data.split_off(..width.div_ceil(8))?.iter().rev().fold(0, |value, byte| value << 8 | usize::from(*byte));
+            let value = data
+                .split_off(..width.div_ceil(8))?
+                .iter()
+                .rev()
+                .fold(0, |value, byte| value << 8 | usize::from(*byte));
             *counts.get_mut(value)? += inside.len() as u64;
         }
         at += length;
@@ -37,9 +41,14 @@ fn unpack(data: &[u8], width: usize, position: usize) -> usize {
 
 fn count_packed(data: &[u8], width: usize, positions: Range<usize>, counts: &mut [u64]) -> Option<()> {
     // Whole groups of eight go the quick way, provided that a word can be read past their end.
-    let readable_groups = if width == 1 { data.len() } else { data.len().saturating_sub(8).checked_div(width).unwrap_or(0) };
+    let readable_groups =
+        if width == 1 { data.len() } else { data.len().saturating_sub(8).checked_div(width).unwrap_or(0) };
     let groups = positions.start.div_ceil(8)..(positions.end / 8).min(readable_groups);
-    let edges = if groups.is_empty() { [positions, 0..0] } else { [positions.start..groups.start * 8, groups.end * 8..positions.end] };
+    let edges = if groups.is_empty() {
+        [positions, 0..0]
+    } else {
+        [positions.start..groups.start * 8, groups.end * 8..positions.end]
+    };
     for position in edges.into_iter().flatten() {
         *counts.get_mut(unpack(data, width, position))? += 1;
     }

@@ -55,9 +55,17 @@ impl Table {
         let (mut columns, notes) = schema::merge(&files)?;
         let (folder_columns, folder_values) = folders::columns(&listed)?;
         // Where a file also holds such a column, the folder's name wins.
-        columns.retain(|column| !folder_columns.iter().any(|folder| crate::spark::types::same_name(&folder.name, &column.name)));
+        columns.retain(|column| {
+            !folder_columns.iter().any(|folder| crate::spark::types::same_name(&folder.name, &column.name))
+        });
         let rows = files.iter().flat_map(DataFile::group_rows).sum::<usize>() as f64;
-        let info = TableInfo { id, name: name.into(), partition_columns: folder_columns.len(), columns: [columns, folder_columns].concat(), rows };
+        let info = TableInfo {
+            id,
+            name: name.into(),
+            partition_columns: folder_columns.len(),
+            columns: [columns, folder_columns].concat(),
+            rows,
+        };
         Ok(Self { info: Arc::new(info), files, folder_values, notes })
     }
 
@@ -69,7 +77,9 @@ impl Table {
 
     /// A column's compressed bytes on disk, for each row.
     pub fn stored_bytes_per_row(&self, path: &[String]) -> f64 {
-        let (bytes, rows) = self.files.iter().take(64).fold((0.0, 0.0), |(bytes, rows), file| (bytes + file.stored_bytes(path), rows + file.group_rows().sum::<usize>() as f64));
+        let (bytes, rows) = self.files.iter().take(64).fold((0.0, 0.0), |(bytes, rows), file| {
+            (bytes + file.stored_bytes(path), rows + file.group_rows().sum::<usize>() as f64)
+        });
         bytes / f64::max(rows, 1.0)
     }
 }

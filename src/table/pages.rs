@@ -25,9 +25,13 @@ impl<'a> Body<'a> {
     fn of(page: &'a Page, leaf: &ColumnDescriptor) -> Option<Self> {
         let (mut values, max_level) = (&page.buffer()[..], leaf.max_def_level() as usize);
         let length = match page {
-            Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => values.split_off(..*rep_levels_byte_len as usize).map(|_| *def_levels_byte_len)?,
+            Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
+                values.split_off(..*rep_levels_byte_len as usize).map(|_| *def_levels_byte_len)?
+            }
             _ if max_level == 0 => 0,
-            Page::DataPage { def_level_encoding: Encoding::RLE, .. } => u32::from_le_bytes(*values.split_off(..4)?.first_chunk()?),
+            Page::DataPage { def_level_encoding: Encoding::RLE, .. } => {
+                u32::from_le_bytes(*values.split_off(..4)?.first_chunk()?)
+            }
             _ => return None,
         };
         Some(Self { levels: values.split_off(..length as usize)?, values, max_level })
@@ -47,25 +51,58 @@ impl<'a> Body<'a> {
 impl DataFile {
     /// Whether [`Self::read_counted`] knows every encoding of this column here.
     pub fn can_count(&self, group: usize, wanted: &Wanted) -> bool {
-        let Some(chunk) = self.flat_leaf(&wanted.path).map(|leaf| self.footer.row_group(group).column(leaf)) else { return false };
+        let Some(chunk) = self.flat_leaf(&wanted.path).map(|leaf| self.footer.row_group(group).column(leaf)) else {
+            return false;
+        };
         #[expect(deprecated, reason = "writers still list BIT_PACKED for levels that a flat column does not have")]
-        let is_known = |encoding| matches!(encoding, Encoding::PLAIN | Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY | Encoding::RLE | Encoding::BIT_PACKED);
-        let has_rle_levels = chunk.column_descr().max_def_level() == 0 || chunk.encodings().any(|encoding| encoding == Encoding::RLE);
+        let is_known = |encoding| {
+            matches!(
+                encoding,
+                Encoding::PLAIN
+                    | Encoding::PLAIN_DICTIONARY
+                    | Encoding::RLE_DICTIONARY
+                    | Encoding::RLE
+                    | Encoding::BIT_PACKED
+            )
+        };
+        let has_rle_levels =
+            chunk.column_descr().max_def_level() == 0 || chunk.encodings().any(|encoding| encoding == Encoding::RLE);
         chunk.column_type() != Physical::BOOLEAN && chunk.encodings().all(is_known) && has_rle_levels
     }
 
     /// Hands `sink` values and, where they stand for several rows each, their counts.
-    pub fn read_counted<E: From<Error>>(&self, piece: &Piece, wanted: &Wanted, mut sink: impl FnMut(Column, Option<Vec<f64>>) -> Result<(), E>) -> Result<(), E> {
-        let Some((leaf, stored)) = self.flat_leaf(&wanted.path).zip(self.type_at(&wanted.path)) else { return Ok(self.check_rows(0, piece)?) };
+    pub fn read_counted<E: From<Error>>(
+        &self,
+        piece: &Piece,
+        wanted: &Wanted,
+        mut sink: impl FnMut(Column, Option<Vec<f64>>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some((leaf, stored)) = self.flat_leaf(&wanted.path).zip(self.type_at(&wanted.path)) else {
+            return Ok(self.check_rows(0, piece)?);
+        };
         let (file, group) = (Arc::new(self.reopen()?), self.footer.row_group(piece.group));
-        let open = || decoding(&self.path, || SerializedPageReader::new(file.clone(), group.column(leaf), group.num_rows() as usize, None));
+        let open = || {
+            decoding(&self.path, || {
+                SerializedPageReader::new(file.clone(), group.column(leaf), group.num_rows() as usize, None)
+            })
+        };
         let mut sink = |values: Column, counts| sink(convert::widened(values, stored, &wanted.data_type), counts);
-        let mut chunk = Chunk { file: self, leaf: group.column(leaf).column_descr(), stored, dictionary: None, counts: Vec::new(), nulls: 0 };
+        let mut chunk = Chunk {
+            file: self,
+            leaf: group.column(leaf).column_descr(),
+            stored,
+            dictionary: None,
+            counts: Vec::new(),
+            nulls: 0,
+        };
         let (mut pages, mut first_row, mut rows_read) = (open()?, 0, 0);
         let last_row = piece.rows.last().map_or(0, |rows| rows.end);
         while let (true, Some(coming)) = (first_row < last_row, decoding(&self.path, || pages.peek_next_page())?) {
-            let page_rows = first_row..first_row + coming.num_levels.or(coming.num_rows).filter(|_| !coming.is_dict).unwrap_or(0);
-            let overlap = |rows: &Range<usize>| rows.start.max(page_rows.start) - first_row..rows.end.clamp(page_rows.start, page_rows.end) - first_row;
+            let page_rows =
+                first_row..first_row + coming.num_levels.or(coming.num_rows).filter(|_| !coming.is_dict).unwrap_or(0);
+            let overlap = |rows: &Range<usize>| {
+                rows.start.max(page_rows.start) - first_row..rows.end.clamp(page_rows.start, page_rows.end) - first_row
+            };
             let parts: Vec<_> = piece.rows.iter().map(overlap).filter(|rows| !rows.is_empty()).collect();
             first_row = page_rows.end;
             if parts.is_empty() {
@@ -108,13 +145,20 @@ impl Chunk<'_> {
     }
 
     fn load_dictionary(&mut self, page: Option<Page>) -> Result<(), Error> {
-        let decoded = page.filter(Page::is_dictionary_page).and_then(|page| plain::decode(&mut &page.buffer()[..], page.num_values() as usize, self.leaf, self.stored));
+        let decoded = page.filter(Page::is_dictionary_page).and_then(|page| {
+            plain::decode(&mut &page.buffer()[..], page.num_values() as usize, self.leaf, self.stored)
+        });
         let dictionary = self.intact(decoded)?;
         (self.counts, self.dictionary) = (vec![0; dictionary.rows()], Some(dictionary));
         Ok(())
     }
 
-    fn count<E: From<Error>>(&mut self, page: &Page, rows: Range<usize>, sink: &mut impl FnMut(Column, Option<Vec<f64>>) -> Result<(), E>) -> Result<(), E> {
+    fn count<E: From<Error>>(
+        &mut self,
+        page: &Page,
+        rows: Range<usize>,
+        sink: &mut impl FnMut(Column, Option<Vec<f64>>) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut body = self.intact(Body::of(page, self.leaf))?;
         let (skipped, present) = self.intact(body.present(0..rows.start).zip(body.present(rows.clone())))?;
         self.nulls += rows.len() - present;
@@ -122,14 +166,22 @@ impl Chunk<'_> {
             return Ok(());
         }
         if page.encoding() != Encoding::PLAIN {
-            let indices = body.values.split_first().filter(|_| matches!(page.encoding(), Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY));
-            let counted = indices.and_then(|(width, data)| hybrid::count(data, usize::from(*width), skipped..skipped + present, &mut self.counts));
+            let indices = body
+                .values
+                .split_first()
+                .filter(|_| matches!(page.encoding(), Encoding::PLAIN_DICTIONARY | Encoding::RLE_DICTIONARY));
+            let counted = indices.and_then(|(width, data)| {
+                hybrid::count(data, usize::from(*width), skipped..skipped + present, &mut self.counts)
+            });
             return Ok(self.intact(counted)?);
         }
         self.flush(sink)?;
         self.intact(plain::decode(&mut body.values, skipped, self.leaf, self.stored))?;
         for start in (0..present).step_by(BATCH_ROWS) {
-            sink(self.intact(plain::decode(&mut body.values, BATCH_ROWS.min(present - start), self.leaf, self.stored))?, None)?;
+            sink(
+                self.intact(plain::decode(&mut body.values, BATCH_ROWS.min(present - start), self.leaf, self.stored))?,
+                None,
+            )?;
         }
         Ok(())
     }
@@ -137,7 +189,14 @@ impl Chunk<'_> {
     /// Hands over the dictionary's entries that have been met, in one batch, so that their counts can be compared.
     fn flush<E>(&mut self, sink: &mut impl FnMut(Column, Option<Vec<f64>>) -> Result<(), E>) -> Result<(), E> {
         let Some(dictionary) = self.dictionary.take() else { return Ok(()) };
-        let (entries, counts): (Vec<u32>, Vec<f64>) = (0..).zip(&self.counts).filter(|(_, count)| **count > 0).map(|(entry, count)| (entry, *count as f64)).unzip();
-        sink(if entries.len() == dictionary.rows() { dictionary } else { dictionary.take(&Rows::new(entries)) }, Some(counts))
+        let (entries, counts): (Vec<u32>, Vec<f64>) = (0..)
+            .zip(&self.counts)
+            .filter(|(_, count)| **count > 0)
+            .map(|(entry, count)| (entry, *count as f64))
+            .unzip();
+        sink(
+            if entries.len() == dictionary.rows() { dictionary } else { dictionary.take(&Rows::new(entries)) },
+            Some(counts),
+        )
     }
 }

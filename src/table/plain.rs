@@ -25,24 +25,39 @@ pub fn decode(data: &mut &[u8], count: usize, leaf: &ColumnDescriptor, data_type
     let is_unsigned = matches!(leaf.converted_type(), ConvertedType::UINT_32 | ConvertedType::UINT_64);
     let words = |words: Vec<i64>| match Column::is_fixed_type(data_type) {
         true => Column::integers(words, None),
-        false => Column::from_values(words.into_iter().map(|word| Value::Decimal(if is_unsigned { (word as u64).into() } else { word.into() })), data_type),
+        false => Column::from_values(
+            words.into_iter().map(|word| Value::Decimal(if is_unsigned { (word as u64).into() } else { word.into() })),
+            data_type,
+        ),
     };
     let bytes = |column: Column| match data_type {
-        DataType::Decimal(..) => Column::from_values((0..count).map(|row| Value::Decimal(decimal::from_bytes(column.raw(row)))), data_type),
+        DataType::Decimal(..) => {
+            Column::from_values((0..count).map(|row| Value::Decimal(decimal::from_bytes(column.raw(row)))), data_type)
+        }
         _ => column,
     };
     Some(match leaf.physical_type() {
-        Physical::INT32 if is_unsigned => words(take(data, count)?.map(|word| u32::from_le_bytes(word).into()).collect()),
+        Physical::INT32 if is_unsigned => {
+            words(take(data, count)?.map(|word| u32::from_le_bytes(word).into()).collect())
+        }
         Physical::INT32 => words(take(data, count)?.map(|word| i64::from(i32::from_le_bytes(word)) * factor).collect()),
         Physical::INT64 if factor == 1 => words(take(data, count)?.map(i64::from_le_bytes).collect()),
-        Physical::INT64 => words(take(data, count)?.map(|word| i64::from_le_bytes(word).wrapping_mul(factor)).collect()),
+        Physical::INT64 => {
+            words(take(data, count)?.map(|word| i64::from_le_bytes(word).wrapping_mul(factor)).collect())
+        }
         Physical::INT96 => words(take(data, count)?.map(julian_micros).collect()),
-        Physical::FLOAT => Column::from_values(take(data, count)?.map(|word| Value::Float(f32::from_le_bytes(word).into())), data_type),
-        Physical::DOUBLE => Column::from_values(take(data, count)?.map(|word| Value::Float(f64::from_le_bytes(word))), data_type),
+        Physical::FLOAT => {
+            Column::from_values(take(data, count)?.map(|word| Value::Float(f32::from_le_bytes(word).into())), data_type)
+        }
+        Physical::DOUBLE => {
+            Column::from_values(take(data, count)?.map(|word| Value::Float(f64::from_le_bytes(word))), data_type)
+        }
         Physical::BYTE_ARRAY => bytes(byte_arrays(data, count)?),
         Physical::FIXED_LEN_BYTE_ARRAY => {
             let width = usize::try_from(leaf.type_length()).ok().filter(|width| *width > 0)?;
-            bytes(Column::Bytes(LargeBinaryArray::from_iter_values(data.split_off(..count.checked_mul(width)?)?.chunks_exact(width))))
+            bytes(Column::Bytes(LargeBinaryArray::from_iter_values(
+                data.split_off(..count.checked_mul(width)?)?.chunks_exact(width),
+            )))
         }
         Physical::BOOLEAN => return None,
     })
@@ -50,13 +65,18 @@ pub fn decode(data: &mut &[u8], count: usize, leaf: &ColumnDescriptor, data_type
 
 fn julian_micros(stamp: [u8; 12]) -> i64 {
     let [nanos @ .., a, b, c, d] = stamp;
-    (i64::from(i32::from_le_bytes([a, b, c, d])) - JULIAN_DAY_OF_EPOCH).wrapping_mul(DAY).wrapping_add(i64::from_le_bytes(nanos) / 1000)
+    (i64::from(i32::from_le_bytes([a, b, c, d])) - JULIAN_DAY_OF_EPOCH)
+        .wrapping_mul(DAY)
+        .wrapping_add(i64::from_le_bytes(nanos) / 1000)
 }
 
 fn byte_arrays(data: &mut &[u8], count: usize) -> Option<Column> {
     const STRIDE: usize = 32;
     let (mut rest, mut filled) = (*data, 0);
-    let (mut content, mut ends) = (vec![0; rest.len().min(count.checked_mul(24)?) + STRIDE], vec![0; (count <= rest.len() / 4).then_some(count + 1)?]);
+    let (mut content, mut ends) = (
+        vec![0; rest.len().min(count.checked_mul(24)?) + STRIDE],
+        vec![0; (count <= rest.len() / 4).then_some(count + 1)?],
+    );
     for end in &mut ends[1..] {
         let (length, after) = rest.split_first_chunk()?;
         let length = u32::from_le_bytes(*length) as usize;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use arrow_schema::Schema;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+};
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::errors::ParquetError;
@@ -25,23 +27,43 @@ pub struct Wanted {
 
 impl DataFile {
     /// Hands `sink` the piece's rows, a batch at a time. A column that this file lacks is NULL.
-    pub fn read<E: From<Error>>(&self, piece: &Piece, wanted: &[Wanted], mut sink: impl FnMut(Vec<Column>) -> Result<(), E>) -> Result<(), E> {
-        let (file, leaves) = (self.reopen()?, wanted.iter().flat_map(|column| self.leaves(&column.path)).collect::<Vec<_>>());
+    pub fn read<E: From<Error>>(
+        &self,
+        piece: &Piece,
+        wanted: &[Wanted],
+        mut sink: impl FnMut(Vec<Column>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let (file, leaves) =
+            (self.reopen()?, wanted.iter().flat_map(|column| self.leaves(&column.path)).collect::<Vec<_>>());
         let handle = file.try_clone().map_err(Error::reading(&self.path))?;
         let mut batches = decoding(&self.path, || {
             let decoder = match self.decoder.get() {
                 Some(decoder) => decoder.clone(),
                 None => self.new_decoder().map(|decoder| self.decoder.get_or_init(|| decoder).clone())?,
             };
-            let (mask, rows) = (ProjectionMask::leaves(decoder.parquet_schema(), leaves), self.footer.row_group(piece.group).num_rows() as usize);
-            let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(handle, decoder).with_row_groups(vec![piece.group]).with_projection(mask).with_batch_size(BATCH_ROWS);
-            if piece.row_count() == rows { reader } else { reader.with_row_selection(RowSelection::from_consecutive_ranges(piece.rows.iter().cloned(), rows)) }.build()
+            let (mask, rows) = (
+                ProjectionMask::leaves(decoder.parquet_schema(), leaves),
+                self.footer.row_group(piece.group).num_rows() as usize,
+            );
+            let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(handle, decoder)
+                .with_row_groups(vec![piece.group])
+                .with_projection(mask)
+                .with_batch_size(BATCH_ROWS);
+            if piece.row_count() == rows {
+                reader
+            } else {
+                reader.with_row_selection(RowSelection::from_consecutive_ranges(piece.rows.iter().cloned(), rows))
+            }
+            .build()
         })?;
         let mut rows = 0;
         while let Some(batch) = decoding(&self.path, || batches.next().transpose())? {
             rows += batch.num_rows();
-            let column = |wanted: &Wanted| match convert::field_at(&batch, &wanted.path).zip(self.type_at(&wanted.path)) {
-                Some((array, stored)) => convert::widened(convert::to_column(&array, stored), stored, &wanted.data_type),
+            let column = |wanted: &Wanted| match convert::field_at(&batch, &wanted.path).zip(self.type_at(&wanted.path))
+            {
+                Some((array, stored)) => {
+                    convert::widened(convert::to_column(&array, stored), stored, &wanted.data_type)
+                }
                 None => Column::constant(&Value::Null, &wanted.data_type, batch.num_rows()),
             };
             sink(wanted.iter().map(column).collect())?;
@@ -51,18 +73,34 @@ impl DataFile {
     }
 
     pub(super) fn check_rows(&self, rows: usize, piece: &Piece) -> Result<(), Error> {
-        decoding(&self.path, || if rows == piece.row_count() { Ok(()) } else { Err("it has other rows than its footer says") })
+        decoding(&self.path, || {
+            if rows == piece.row_count() { Ok(()) } else { Err("it has other rows than its footer says") }
+        })
     }
 
     fn new_decoder(&self) -> Result<ArrowReaderMetadata, ParquetError> {
         let old = self.footer.file_metadata();
         let descriptor = Arc::new(SchemaDescriptor::new(text_as_bytes(&old.schema_descr().root_schema_ptr())?));
         let mut leaves = descriptor.columns().iter();
-        let fields: Vec<_> = parquet_to_arrow_schema(&descriptor, None)?.fields().iter().map(|field| schema::decoded_field(field, &mut leaves)).collect();
+        let fields: Vec<_> = parquet_to_arrow_schema(&descriptor, None)?
+            .fields()
+            .iter()
+            .map(|field| schema::decoded_field(field, &mut leaves))
+            .collect();
         // Some writers leave the file's row count at zero, so the row groups' counts are used.
-        let footer = FileMetaData::new(old.version(), self.group_rows().sum::<usize>() as i64, None, None, descriptor.clone(), None);
+        let footer = FileMetaData::new(
+            old.version(),
+            self.group_rows().sum::<usize>() as i64,
+            None,
+            None,
+            descriptor.clone(),
+            None,
+        );
         let footer = ParquetMetaData::new(footer, self.footer.row_groups().to_vec());
-        ArrowReaderMetadata::try_new(Arc::new(footer), ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields))))
+        ArrowReaderMetadata::try_new(
+            Arc::new(footer),
+            ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields))),
+        )
     }
 }
 
@@ -70,9 +108,18 @@ impl DataFile {
 fn text_as_bytes(field: &TypePtr) -> Result<TypePtr, ParquetError> {
     let info = field.get_basic_info();
     Ok(match &**field {
-        Type::GroupType { fields, .. } => Arc::new(Type::GroupType { basic_info: info.clone(), fields: fields.iter().map(text_as_bytes).collect::<Result<_, _>>()? }),
-        Type::PrimitiveType { physical_type: Physical::BYTE_ARRAY, .. } if info.converted_type() != ConvertedType::DECIMAL => {
-            Arc::new(Type::primitive_type_builder(info.name(), Physical::BYTE_ARRAY).with_repetition(info.repetition()).build()?)
+        Type::GroupType { fields, .. } => Arc::new(Type::GroupType {
+            basic_info: info.clone(),
+            fields: fields.iter().map(text_as_bytes).collect::<Result<_, _>>()?,
+        }),
+        Type::PrimitiveType { physical_type: Physical::BYTE_ARRAY, .. }
+            if info.converted_type() != ConvertedType::DECIMAL =>
+        {
+            Arc::new(
+                Type::primitive_type_builder(info.name(), Physical::BYTE_ARRAY)
+                    .with_repetition(info.repetition())
+                    .build()?,
+            )
         }
         Type::PrimitiveType { .. } => field.clone(),
     })

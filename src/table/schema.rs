@@ -23,7 +23,9 @@ pub fn spark_fields(fields: &Fields, leaves: &mut Leaves<'_>) -> Vec<Field> {
 fn spark_type(arrow: &Arrow, leaves: &mut Leaves<'_>) -> T {
     match arrow {
         Arrow::Struct(fields) => return T::Struct(spark_fields(fields, leaves).into()),
-        Arrow::List(element) | Arrow::LargeList(element) => return T::array_of(spark_type(element.data_type(), leaves)),
+        Arrow::List(element) | Arrow::LargeList(element) => {
+            return T::array_of(spark_type(element.data_type(), leaves));
+        }
         Arrow::Map(entry, _) => {
             let entry = spark_type(entry.data_type(), leaves);
             return T::Map(Arc::new(entry.part(0)), Arc::new(entry.part(1)));
@@ -43,7 +45,9 @@ fn spark_type(arrow: &Arrow, leaves: &mut Leaves<'_>) -> T {
         Arrow::UInt64 => T::Decimal(20, 0),
         Arrow::Float32 => T::Float,
         Arrow::Float64 => T::Double,
-        Arrow::Decimal128(precision, scale @ 0..) | Arrow::Decimal256(precision @ ..=38, scale @ 0..) => T::Decimal(*precision, *scale as u8),
+        Arrow::Decimal128(precision, scale @ 0..) | Arrow::Decimal256(precision @ ..=38, scale @ 0..) => {
+            T::Decimal(*precision, *scale as u8)
+        }
         Arrow::Utf8 | Arrow::LargeUtf8 => T::String,
         Arrow::Binary | Arrow::LargeBinary | Arrow::FixedSizeBinary(_) => T::Binary,
         Arrow::Date32 => T::Date,
@@ -75,28 +79,50 @@ pub fn merge(files: &[DataFile]) -> Result<(Vec<Field>, Vec<String>)> {
     for (at, file) in files.iter().enumerate().filter(|(at, file)| *at == 0 || file.fields != files[at - 1].fields) {
         for (position, field) in file.fields.iter().enumerate() {
             if let Some(twin) = file.fields[..position].iter().find(|other| same_name(&other.name, &field.name)) {
-                return Err(Error::file(&file.path, format!("its columns `{}` and `{}` have one name to Spark", twin.name, field.name), "rename one of them"));
+                return Err(Error::file(
+                    &file.path,
+                    format!("its columns `{}` and `{}` have one name to Spark", twin.name, field.name),
+                    "rename one of them",
+                ));
             }
             let Some((known, first)) = merged.iter_mut().find(|(known, _)| same_name(&known.name, &field.name)) else {
                 merged.push((field.clone(), file));
                 notes.extend((at > 0).then(|| missing_note(field)));
                 continue;
             };
-            let conflict = || format!("its column `{}` is {}, but in {} it is {}", field.name, field.data_type, first.path.display(), known.data_type);
-            let widest = widest(&known.data_type, &field.data_type).ok_or_else(|| Error::file(&file.path, conflict(), "rewrite one of them, or choose the others with a glob"))?;
+            let conflict = || {
+                format!(
+                    "its column `{}` is {}, but in {} it is {}",
+                    field.name,
+                    field.data_type,
+                    first.path.display(),
+                    known.data_type
+                )
+            };
+            let widest = widest(&known.data_type, &field.data_type).ok_or_else(|| {
+                Error::file(&file.path, conflict(), "rewrite one of them, or choose the others with a glob")
+            })?;
             if known.data_type != field.data_type {
                 notes.push(format!("The files differ in the type of `{}`, so it is read as {widest}. Spark needs that type declared, and before 4.0 it refuses most such mixtures.", known.name));
             }
             known.data_type = widest;
         }
-        notes.extend(merged.iter().filter(|(known, _)| !file.fields.iter().any(|field| same_name(&field.name, &known.name))).map(|(known, _)| missing_note(known)));
+        notes.extend(
+            merged
+                .iter()
+                .filter(|(known, _)| !file.fields.iter().any(|field| same_name(&field.name, &known.name)))
+                .map(|(known, _)| missing_note(known)),
+        );
     }
     notes.extend(files[0].nanosecond_columns().map(|name| format!("`{name}` holds nanoseconds, which Spark reads only with spark.sql.legacy.parquet.nanosAsLong, as BIGINT; so do we.")));
     Ok((merged.into_iter().map(|(field, _)| field).collect(), crate::query::column::unique(notes)))
 }
 
 fn missing_note(field: &Field) -> String {
-    format!("Some files lack the column `{}`, which is NULL for their rows. Spark sees it only with a declared or merged schema.", field.name)
+    format!(
+        "Some files lack the column `{}`, which is NULL for their rows. Spark sees it only with a declared or merged schema.",
+        field.name
+    )
 }
 
 fn widest(a: &T, b: &T) -> Option<T> {

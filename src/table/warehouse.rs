@@ -26,16 +26,24 @@ impl Warehouse {
     }
 
     fn add_entries(&mut self, folder: &Path, prefix: &str) -> Result<()> {
-        let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
+        let entries = std::fs::read_dir(folder)
+            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
         let mut paths = entries.map_err(Error::reading(folder))?;
         paths.sort();
         for path in paths {
             let name = path.file_name().unwrap_or_default().to_string_lossy();
-            let stem = name.rsplit_once('.').filter(|(_, ending)| ending.eq_ignore_ascii_case("parquet")).map(|(stem, _)| stem);
+            let stem = name
+                .rsplit_once('.')
+                .filter(|(_, ending)| ending.eq_ignore_ascii_case("parquet"))
+                .map(|(stem, _)| stem);
             match (stem, name.strip_suffix(".db")) {
                 _ if is_hidden(&name) => {}
-                (_, Some(database)) if path.is_dir() && prefix.is_empty() => self.add_entries(&path, &format!("{database}."))?,
-                _ if stem.is_some() || path.is_dir() => self.add_table(&format!("{prefix}{}", stem.unwrap_or(&name)), &path.to_string_lossy()),
+                (_, Some(database)) if path.is_dir() && prefix.is_empty() => {
+                    self.add_entries(&path, &format!("{database}."))?
+                }
+                _ if stem.is_some() || path.is_dir() => {
+                    self.add_table(&format!("{prefix}{}", stem.unwrap_or(&name)), &path.to_string_lossy())
+                }
                 _ => {}
             }
         }
@@ -48,10 +56,14 @@ impl Warehouse {
 
     /// The longest match wins: `db.events` is that table if there is one, and else `events`.
     pub fn find(&self, name: &[String]) -> Result<Option<Arc<Table>>> {
-        let by_suffix = (0..name.len()).find_map(|from| self.named.iter().find(|(known, _)| same_name(known, &name[from..].join("."))));
+        let by_suffix = (0..name.len())
+            .find_map(|from| self.named.iter().find(|(known, _)| same_name(known, &name[from..].join("."))));
         let qualified: Vec<_> = self.named.iter().filter(|(known, _)| matches!((known.rsplit_once('.'), name), (Some((_, table)), [only]) if same_name(table, only))).collect();
         if let (None, [first, second, ..]) = (by_suffix, &qualified[..]) {
-            return Err(Error::request(format!("the table `{}` may be {} or {}", name.join("."), first.0, second.0), "name its database in the query"));
+            return Err(Error::request(
+                format!("the table `{}` may be {} or {}", name.join("."), first.0, second.0),
+                "name its database in the query",
+            ));
         }
         by_suffix.or(qualified.first().copied()).map(|(name, location)| self.open(name, location)).transpose()
     }
@@ -68,6 +80,11 @@ impl Warehouse {
 
     /// The tables opened so far; a table's id is its position.
     pub fn opened(&self) -> Vec<Arc<Table>> {
-        self.opened.lock().expect("no thread panics while it holds the lock").iter().map(|(_, table)| table.clone()).collect()
+        self.opened
+            .lock()
+            .expect("no thread panics while it holds the lock")
+            .iter()
+            .map(|(_, table)| table.clone())
+            .collect()
     }
 }

@@ -57,13 +57,24 @@ struct Comparer<'a> {
 }
 
 /// With `subset`, only that share of the join keys is read, the same for both.
-pub fn verify(sources: [&Source; 2], engine: &Engine, settings: &Settings, subset: Option<f64>, mask: &Mask) -> Result<Comparison> {
+pub fn verify(
+    sources: [&Source; 2],
+    engine: &Engine,
+    settings: &Settings,
+    subset: Option<f64>,
+    mask: &Mask,
+) -> Result<Comparison> {
     let [original, rewritten] = sources.map(|source| query::compile(source, engine, settings, &[]));
     let (original, rewritten) = (original?.steps, rewritten?.steps);
     let mut comparison = Comparison { format_version: FORMAT_VERSION, subset, ..Comparison::default() };
-    let comparer = Comparer { engine, subset: subset.map(|share| subset::choose(&original, share, engine)).transpose()?, mask };
+    let comparer =
+        Comparer { engine, subset: subset.map(|share| subset::choose(&original, share, engine)).transpose()?, mask };
     if original.len() != rewritten.len() {
-        comparison.difference = Some(format!("The original has {} statements that give rows, and the rewritten script {}.", original.len(), rewritten.len()));
+        comparison.difference = Some(format!(
+            "The original has {} statements that give rows, and the rewritten script {}.",
+            original.len(),
+            rewritten.len()
+        ));
     }
     for steps in original.iter().zip(&rewritten).map(<[&Step; 2]>::from) {
         if comparison.difference.is_none() {
@@ -71,7 +82,11 @@ pub fn verify(sources: [&Source; 2], engine: &Engine, settings: &Settings, subse
             comparison.difference = column_difference(steps);
         }
         if comparison.difference.is_none() {
-            let side = |at: usize| Side { source: sources[at], node: &steps[at].plan, columns: steps[at].results.iter().map(|named| named.column.clone()).collect() };
+            let side = |at: usize| Side {
+                source: sources[at],
+                node: &steps[at].plan,
+                columns: steps[at].results.iter().map(|named| named.column.clone()).collect(),
+            };
             comparer.compare([side(0), side(1)], &mut comparison)?;
         }
     }
@@ -79,11 +94,14 @@ pub fn verify(sources: [&Source; 2], engine: &Engine, settings: &Settings, subse
 }
 
 fn column_difference(steps: [&Step; 2]) -> Option<String> {
-    let target = |step: &Step| if let Operator::Write { table, .. } = &step.plan.op { Some(table.to_lowercase()) } else { None };
+    let target =
+        |step: &Step| if let Operator::Write { table, .. } = &step.plan.op { Some(table.to_lowercase()) } else { None };
     if target(steps[0]) != target(steps[1]) {
         return Some("The two do not write to the same table.".into());
     }
-    let [ours, theirs] = steps.map(|step| step.results.iter().map(|named| format!("`{}` {}", named.name, named.column.data_type)).collect::<Vec<_>>());
+    let [ours, theirs] = steps.map(|step| {
+        step.results.iter().map(|named| format!("`{}` {}", named.name, named.column.data_type)).collect::<Vec<_>>()
+    });
     let at = (0..ours.len().max(theirs.len())).find(|at| ours.get(*at) != theirs.get(*at))?;
     let [ours, theirs] = [&ours, &theirs].map(|columns| columns.get(at).map_or("missing", String::as_str));
     Some(format!("Column {} is {ours} in the original and {theirs} in the rewritten query.", at + 1))
@@ -97,7 +115,8 @@ fn undecided(why: &str) -> Error {
 fn before_limit<'a>(sides: &[Side<'a>; 2]) -> Option<[Side<'a>; 2]> {
     let parts = |side: &Side<'a>| {
         let Operator::Limit { count, offset, order } = &side.node.op else { return None };
-        let shape: Vec<_> = order.iter().map(|key| (key.descending, key.nulls_first, key.column.data_type.clone())).collect();
+        let shape: Vec<_> =
+            order.iter().map(|key| (key.descending, key.nulls_first, key.column.data_type.clone())).collect();
         let columns = side.columns.iter().chain(order.iter().map(|key| &key.column)).cloned().collect();
         Some(((*count, *offset, shape), Side { node: &side.node.inputs[0], columns, source: side.source }))
     };
@@ -109,22 +128,37 @@ impl Comparer<'_> {
     fn stream(&self, side: &Side<'_>, sink: &(dyn Fn(Batch) -> Result<(), Halt> + Sync)) -> Result<Caveats> {
         self.engine.result_rows(side.node, &side.columns, self.subset.as_ref(), sink).map_err(|halt| match halt {
             Halt::Failed(error) => error,
-            Halt::Unknown(gap) => undecided(&format!("{} depends on {} (line {})", side.source.name, gap.what, side.source.line(gap.span))),
+            Halt::Unknown(gap) => undecided(&format!(
+                "{} depends on {} (line {})",
+                side.source.name,
+                gap.what,
+                side.source.line(gap.span)
+            )),
             Halt::OverBudget(_) | Halt::Enough => Error::request(
                 format!("a join in {} makes too many rows to compare them all", side.source.name),
-                if self.subset.is_some() { "choose a smaller --subset" } else { "--subset 1% compares a consistent subset of the keys, hot ones included" },
+                if self.subset.is_some() {
+                    "choose a smaller --subset"
+                } else {
+                    "--subset 1% compares a consistent subset of the keys, hot ones included"
+                },
             ),
         })
     }
 
     /// The number of rows, and a sum of their hashes that does not depend on their order.
     fn digest(&self, side: &Side<'_>) -> Result<((u64, u128), Caveats)> {
-        let (slots, total): (Vec<Slot>, _) = (side.columns.iter().cloned().map(Slot::Value).collect(), Mutex::new((0.0, 0_u128)));
+        let (slots, total): (Vec<Slot>, _) =
+            (side.columns.iter().cloned().map(Slot::Value).collect(), Mutex::new((0.0, 0_u128)));
         let caveats = self.stream(side, &|batch| {
             let rows = batch.keys(&slots).packed;
             let hash = |row: usize| if rows.is_null(row) { 1 } else { xxhash_rust::xxh64::xxh64(rows.raw(row), 0) };
-            let sum = (0..batch.rows).fold(0_u128, |sum, row| sum.wrapping_add(u128::from(hash(row)).wrapping_mul(batch.weight(row).round() as u128)));
-            total.lock().map(|mut total| *total = (total.0 + batch.total_weight(), total.1.wrapping_add(sum))).map_err(|_| Halt::Enough)
+            let sum = (0..batch.rows).fold(0_u128, |sum, row| {
+                sum.wrapping_add(u128::from(hash(row)).wrapping_mul(batch.weight(row).round() as u128))
+            });
+            total
+                .lock()
+                .map(|mut total| *total = (total.0 + batch.total_weight(), total.1.wrapping_add(sum)))
+                .map_err(|_| Halt::Enough)
         })?;
         let (rows, sum) = total.into_inner().unwrap_or_default();
         Ok(((rows.round() as u64, sum), caveats))
@@ -134,7 +168,10 @@ impl Comparer<'_> {
         let ((ours, our_caveats), (theirs, their_caveats)) = (self.digest(&sides[0])?, self.digest(&sides[1])?);
         (comparison.original_rows, comparison.rewritten_rows) = (ours.0, theirs.0);
         if our_caveats.raises_error {
-            return Err(undecided(&format!("on these files {} would raise an error, such as a failed cast or an overflow", sides[0].source.name)));
+            return Err(undecided(&format!(
+                "on these files {} would raise an error, such as a failed cast or an overflow",
+                sides[0].source.name
+            )));
         }
         if their_caveats.raises_error {
             comparison.difference = Some("The rewritten query would raise an error on these files, such as a failed cast or an overflow, and the original would not.".into());
@@ -145,17 +182,35 @@ impl Comparer<'_> {
         if let Some(unlimited) = before_limit(&sides).filter(|_| choice.is_some()) {
             let mut whole = Comparison::default();
             self.compare(unlimited, &mut whole)?;
-            comparison.notes.push("The LIMIT may keep any of several tied rows, so the rows before it were compared.".into());
-            return whole.difference.map_or(Ok(()), |_| Err(undecided("they differ before their LIMIT, which may keep any of several tied rows")));
+            comparison
+                .notes
+                .push("The LIMIT may keep any of several tied rows, so the rows before it were compared.".into());
+            return whole.difference.map_or(Ok(()), |_| {
+                Err(undecided("they differ before their LIMIT, which may keep any of several tied rows"))
+            });
         }
         if ours == theirs {
-            return if choice == Some(crate::engine::TIED_LIMIT) { Err(undecided(crate::engine::TIED_LIMIT)) } else { Ok(()) };
+            return if choice == Some(crate::engine::TIED_LIMIT) {
+                Err(undecided(crate::engine::TIED_LIMIT))
+            } else {
+                Ok(())
+            };
         }
         let found = self.differences(&sides)?;
         match choice {
-            _ if found.rows == 0 => comparison.notes.push("Sums of floats were allowed to differ in their last digits.".into()),
+            _ if found.rows == 0 => {
+                comparison.notes.push("Sums of floats were allowed to differ in their last digits.".into())
+            }
             Some(choice) => return Err(undecided(&format!("their rows differ, but that may be due to {choice}"))),
-            None => (comparison.difference, comparison.examples) = (Some(format!("The rows differ: {} distinct rows do not appear equally often.", crate::units::number(found.rows as f64))), found.examples),
+            None => {
+                (comparison.difference, comparison.examples) = (
+                    Some(format!(
+                        "The rows differ: {} distinct rows do not appear equally often.",
+                        crate::units::number(found.rows as f64)
+                    )),
+                    found.examples,
+                )
+            }
         }
         Ok(())
     }

@@ -17,7 +17,10 @@ const KEPT_ROWS: f64 = 300.0;
 
 pub fn choose(steps: &[Step], share: f64, engine: &Engine) -> Result<Subset> {
     steps.iter().try_for_each(|step| engine.measure(&step.plan))?;
-    let joins = steps.iter().flat_map(|step| step.plan.descendants()).filter_map(|node| Some((node, engine.emitted(node).filter(|_| node.as_join().is_some())?)));
+    let joins = steps
+        .iter()
+        .flat_map(|step| step.plan.descendants())
+        .filter_map(|node| Some((node, engine.emitted(node).filter(|_| node.as_join().is_some())?)));
     let mut joins: Vec<_> = joins.collect();
     // A table is cut by one key only: that of the join that multiplies its rows the most.
     let largest = |emitted: &crate::engine::Emitted| emitted.fan_outs.first().map_or(0.0, |fan| fan.output);
@@ -25,10 +28,22 @@ pub fn choose(steps: &[Step], share: f64, engine: &Engine) -> Result<Subset> {
     let mut subset = Subset { share, ..Subset::default() };
     for ((node, emitted), side) in joins.iter().flat_map(|join| Side::BOTH.map(|side| (join, side))) {
         let keys = node.keys(side);
-        let Some((key, column)) = keys.first().and_then(|key| Some((key, key.without_casts().as_column().filter(|column| !column.is_folder())?))) else { continue };
+        let Some((key, column)) = keys
+            .first()
+            .and_then(|key| Some((key, key.without_casts().as_column().filter(|column| !column.is_folder())?)))
+        else {
+            continue;
+        };
         let Origin::Table { id, path, .. } = &column.origin else { continue };
-        let thinned = |fan: &crate::engine::FanOut| (Value::text(to_text(&fan.key[0], &key.data_type, Zone::UTC)), KEPT_ROWS / fan.rows[side.index()]);
-        subset.tables.entry(*id).or_insert_with(|| (Wanted { path: path.clone(), data_type: column.data_type.clone() }, emitted.fan_outs.iter().map(thinned).collect()));
+        let thinned = |fan: &crate::engine::FanOut| {
+            (Value::text(to_text(&fan.key[0], &key.data_type, Zone::UTC)), KEPT_ROWS / fan.rows[side.index()])
+        };
+        subset.tables.entry(*id).or_insert_with(|| {
+            (
+                Wanted { path: path.clone(), data_type: column.data_type.clone() },
+                emitted.fan_outs.iter().map(thinned).collect(),
+            )
+        });
     }
     Ok(subset)
 }

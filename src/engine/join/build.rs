@@ -40,11 +40,24 @@ impl Table {
             };
             let mut order: Vec<u32> = (0..rows.rows as u32).collect();
             order.sort_by_key(|row| ids[*row as usize]);
-            starts = (0..=rows.rows).filter(|at| *at == 0 || *at == rows.rows || ids[order[at - 1] as usize] != ids[order[*at] as usize]).map(|at| at as u32).collect();
+            starts = (0..=rows.rows)
+                .filter(|at| *at == 0 || *at == rows.rows || ids[order[at - 1] as usize] != ids[order[*at] as usize])
+                .map(|at| at as u32)
+                .collect();
             rows = rows.take(order);
         }
-        let matched = (0..if joiner.join.kind.keeps_unmatched(joiner.built) { rows.rows } else { 0 }).map(|_| AtomicBool::new(false)).collect();
-        let mut table = Self { rows, index, starts, key_weights: Vec::new(), extract_of_unique: None, matched, met: PerThread::default() };
+        let matched = (0..if joiner.join.kind.keeps_unmatched(joiner.built) { rows.rows } else { 0 })
+            .map(|_| AtomicBool::new(false))
+            .collect();
+        let mut table = Self {
+            rows,
+            index,
+            starts,
+            key_weights: Vec::new(),
+            extract_of_unique: None,
+            matched,
+            met: PerThread::default(),
+        };
         let weight = |id: usize| table.partners(id as u32).map(|row| table.rows.weight(row)).sum::<f64>();
         let scale = joiner.run.engine.largest_scale(&joiner.node.inputs[joiner.built.index()]);
         if (0..table.index.count()).any(|id| table.index.key(id as u32).is_some() && weight(id) > 1.5 * scale) {
@@ -70,11 +83,16 @@ impl Table {
         let mut ids = self.index.find_all(&keys.packed);
         if self.extract_of_unique.is_some() {
             // The partner is probably among the rows that the extract left out, so another stands in for it.
-            let stand_in = |row: usize| (xxhash_rust::xxh64::xxh64(keys.packed.raw(row), 0) % self.index.count() as u64) as u32;
+            let stand_in =
+                |row: usize| (xxhash_rust::xxh64::xxh64(keys.packed.raw(row), 0) % self.index.count() as u64) as u32;
             ids.iter_mut().enumerate().filter(|(_, id)| **id == ABSENT).for_each(|(row, id)| *id = stand_in(row));
         }
         for (slot, _) in joiner.keys.iter().zip(&joiner.join.keys).filter(|(_, pair)| !pair.null_safe) {
-            batch.get(slot).nulls().into_iter().for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| ids[row] = ABSENT));
+            batch
+                .get(slot)
+                .nulls()
+                .into_iter()
+                .for_each(|nulls| (!nulls.inner()).set_indices().for_each(|row| ids[row] = ABSENT));
         }
         ids
     }
@@ -84,22 +102,36 @@ impl Table {
         if self.key_weights.is_empty() {
             return;
         }
-        self.met.with(|| vec![[0.0; 2]; self.key_weights.len()], |met| {
-            for (row, id) in ids.iter().enumerate().filter(|(_, id)| self.key_weights.get(**id as usize).is_some_and(|weight| *weight > 1.5)) {
-                let [rows, produced] = &mut met[*id as usize];
-                (*rows, *produced) = (*rows + batch.weight(row), *produced + output(row));
-            }
-        });
+        self.met.with(
+            || vec![[0.0; 2]; self.key_weights.len()],
+            |met| {
+                for (row, id) in ids
+                    .iter()
+                    .enumerate()
+                    .filter(|(_, id)| self.key_weights.get(**id as usize).is_some_and(|weight| *weight > 1.5))
+                {
+                    let [rows, produced] = &mut met[*id as usize];
+                    (*rows, *produced) = (*rows + batch.weight(row), *produced + output(row));
+                }
+            },
+        );
     }
 
     pub fn unmatched(&self) -> Batch {
-        self.rows.take((0..).zip(&self.matched).filter(|(_, matched)| !matched.load(Ordering::Relaxed)).map(|(row, _)| row).collect())
+        self.rows.take(
+            (0..)
+                .zip(&self.matched)
+                .filter(|(_, matched)| !matched.load(Ordering::Relaxed))
+                .map(|(row, _)| row)
+                .collect(),
+        )
     }
 
     pub fn fan_outs(&self, joiner: &Joiner<'_>) -> Vec<FanOut> {
         let met = self.met.drain();
         let total = |id: usize, part: usize| met.iter().map(|met| met[id][part]).sum::<f64>();
-        let mut found: Vec<(f64, usize)> = (0..self.key_weights.len()).filter(|id| total(*id, 0) > 1.5).map(|id| (total(id, 1), id)).collect();
+        let mut found: Vec<(f64, usize)> =
+            (0..self.key_weights.len()).filter(|id| total(*id, 0) > 1.5).map(|id| (total(id, 1), id)).collect();
         if found.len() > LISTED_FAN_OUTS {
             found.select_nth_unstable_by(LISTED_FAN_OUTS, |a, b| b.0.total_cmp(&a.0));
             found.truncate(LISTED_FAN_OUTS);

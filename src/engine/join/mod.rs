@@ -57,21 +57,45 @@ impl Run<'_> {
     }
 
     pub fn join(&self, node: &Node, join: &Join, need: &[Slot], sink: Sink<'_>) -> Flow {
-        let is_sampled = Side::BOTH.map(|side| node.inputs[side.index()].find(&mut |below| self.engine.design(below)).is_some());
-        let prefers_left = if is_sampled[0] == is_sampled[1] { self.bulk(&node.inputs[0]) < self.bulk(&node.inputs[1]) } else { is_sampled[1] };
+        let is_sampled =
+            Side::BOTH.map(|side| node.inputs[side.index()].find(&mut |below| self.engine.design(below)).is_some());
+        let prefers_left = if is_sampled[0] == is_sampled[1] {
+            self.bulk(&node.inputs[0]) < self.bulk(&node.inputs[1])
+        } else {
+            is_sampled[1]
+        };
         let built = if prefers_left && !join.kind.only_filters() { Side::Left } else { Side::Right };
         let carried = Side::BOTH.map(|side| {
-            let has_task = join.strategy == Strategy::Shuffle || side == if join.strategy == Strategy::Broadcast(Side::Left) { Side::Right } else { Side::Left };
-            let is_ours = |slot: &&Slot| slot.column().map_or(has_task, |column| node.inputs[side.index()].output.contains(column));
+            let has_task = join.strategy == Strategy::Shuffle
+                || side == if join.strategy == Strategy::Broadcast(Side::Left) { Side::Right } else { Side::Left };
+            let is_ours = |slot: &&Slot| {
+                slot.column().map_or(has_task, |column| node.inputs[side.index()].output.contains(column))
+            };
             need.iter().filter(is_ours).filter(|_| side == Side::Left || !join.kind.only_filters()).cloned().collect()
         });
         let keys = join.keys.iter().map(|pair| Slot::Value(pair.sides[0].define("key"))).collect();
         let (condition, thinned) = (self.conditions(&join.condition)?, self.must_thin(node, need));
-        let mut joiner = Joiner { run: self, node, join, built, carried, keys, condition, need, sink, thinned, pairs: AtomicU64::new(0), subquery_has: (false, false) };
+        let mut joiner = Joiner {
+            run: self,
+            node,
+            join,
+            built,
+            carried,
+            keys,
+            condition,
+            need,
+            sink,
+            thinned,
+            pairs: AtomicU64::new(0),
+            subquery_has: (false, false),
+        };
 
         // Rows that are missing from the built side would pass for unmatched, so it is never a sample.
         let was_whole = self.whole.fetch_or(is_sampled[built.index()], Ordering::Relaxed);
-        let (reducer, has) = (Reducer::new(Reduction::collapsing(&joiner.slots(built)), &self.engine.memory), std::sync::Mutex::new((false, false)));
+        let (reducer, has) = (
+            Reducer::new(Reduction::collapsing(&joiner.slots(built)), &self.engine.memory),
+            std::sync::Mutex::new((false, false)),
+        );
         let gathered = joiner.stream(built, &|batch| {
             let mut has = lock(&has);
             *has = (true, has.1 || joiner.keys.iter().any(|key| batch.get(key).nulls().is_some()));
@@ -91,7 +115,9 @@ impl Run<'_> {
 
 impl Joiner<'_> {
     fn slots(&self, side: Side) -> Vec<Slot> {
-        let tested = columns_of(&self.condition).into_iter().filter(|column| self.node.inputs[side.index()].output.contains(column));
+        let tested = columns_of(&self.condition)
+            .into_iter()
+            .filter(|column| self.node.inputs[side.index()].output.contains(column));
         merged(&[&self.keys, &self.carried[side.index()], &values(&tested.collect::<Vec<_>>())])
     }
 
@@ -99,12 +125,16 @@ impl Joiner<'_> {
     fn stream(&self, side: Side, sink: Sink<'_>) -> Flow {
         let slots = self.slots(side);
         let keys = self.join.key_exprs(side).iter().map(|key| self.run.resolved(key)).collect::<Flow<Vec<_>>>()?;
-        self.run.stream(&self.node.inputs[side.index()], &merged(&[&slots[keys.len()..], &values(&columns_of(&keys))]), &|mut batch| {
-            for (slot, key) in self.keys.iter().zip(&keys) {
-                batch.set(slot.clone(), self.run.evaluator.column(key, &batch));
-            }
-            sink(batch.project(&slots))
-        })
+        self.run.stream(
+            &self.node.inputs[side.index()],
+            &merged(&[&slots[keys.len()..], &values(&columns_of(&keys))]),
+            &|mut batch| {
+                for (slot, key) in self.keys.iter().zip(&keys) {
+                    batch.set(slot.clone(), self.run.evaluator.column(key, &batch));
+                }
+                sink(batch.project(&slots))
+            },
+        )
     }
 
     /// If the built side does not fit in memory, both sides are cut by key and joined part by part.
@@ -116,7 +146,12 @@ impl Joiner<'_> {
         let reducer = Reducer::new(Reduction::collapsing(&self.slots(probed)), &self.run.engine.memory);
         self.stream(probed, &|batch| reducer.push(&batch))?;
         let parts = built.split(&self.keys, count)?.into_iter().zip(reducer.into_store()?.split(&self.keys, count)?);
-        Ok(parts.map(|(built, probed)| self.probe_part(built.into_batch()?, &|sink| probed.for_each(&|batch| batch.emit(sink)))).collect::<Flow<Vec<_>>>()?.concat())
+        Ok(parts
+            .map(|(built, probed)| {
+                self.probe_part(built.into_batch()?, &|sink| probed.for_each(&|batch| batch.emit(sink)))
+            })
+            .collect::<Flow<Vec<_>>>()?
+            .concat())
     }
 
     fn probe_part(&self, built: Batch, probed: &dyn Fn(Sink<'_>) -> Flow) -> Flow<Vec<FanOut>> {

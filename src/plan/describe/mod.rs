@@ -6,11 +6,11 @@ pub mod verdict;
 
 use std::collections::BTreeMap;
 
+use super::Options;
 use super::draft::Draft;
 use super::findings;
 use super::report::{FORMAT_VERSION, Plan};
 use super::search::Advice;
-use super::Options;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::query::column::unique;
@@ -19,13 +19,28 @@ use crate::syntax::{Edit, edit};
 
 pub use shuffle::Examined;
 
-pub fn describe(original: &Draft, mut advice: Advice, engine: &Engine, settings: &Settings, options: &Options) -> Result<Plan> {
-    let examined = original.operations().into_iter().map(|operation| Examined::of(original, operation, engine, &options.mask)).collect::<Result<Vec<_>>>()?;
+pub fn describe(
+    original: &Draft,
+    mut advice: Advice,
+    engine: &Engine,
+    settings: &Settings,
+    options: &Options,
+) -> Result<Plan> {
+    let examined = original
+        .operations()
+        .into_iter()
+        .map(|operation| Examined::of(original, operation, engine, &options.mask))
+        .collect::<Result<Vec<_>>>()?;
     let last = advice.draft.as_ref().unwrap_or(original);
     let mut findings = findings::all(original, &examined, engine);
     findings::mark_fixed(&mut findings, &advice);
     let memory = findings::memory_advice(last, engine).filter(|_| !options.keep_settings);
-    let changes = last.overrides.iter().cloned().chain(memory.as_ref().and_then(|advice| advice.setting.clone())).map(|(key, value)| (key.to_string(), value));
+    let changes = last
+        .overrides
+        .iter()
+        .cloned()
+        .chain(memory.as_ref().and_then(|advice| advice.setting.clone()))
+        .map(|(key, value)| (key.to_string(), value));
     let (session, submit): (BTreeMap<_, _>, BTreeMap<_, _>) = changes.partition(|(key, _)| is_session_key(key));
     findings.extend(memory.and_then(|advice| advice.finding));
     findings.sort_by(|a, b| a.severity.cmp(&b.severity).then(b.effect.total_cmp(&a.effect)).then(a.line.cmp(&b.line)));
@@ -34,7 +49,10 @@ pub fn describe(original: &Draft, mut advice: Advice, engine: &Engine, settings:
     let shown = |text: String| Some(text).filter(|_| !options.mask.is_on());
     let (sql, script) = (last.source.written.clone(), runnable(last, &session, &submit));
     let shuffles: Vec<_> = examined.into_iter().map(|examined| examined.advised(original, &mut advice)).collect();
-    let mut notes = unique(engine.warehouse.opened().iter().flat_map(|table| table.notes.iter().map(|note| format!("{}: {note}", table.info.name)).collect::<Vec<_>>()));
+    let mut notes =
+        unique(engine.warehouse.opened().iter().flat_map(|table| {
+            table.notes.iter().map(|note| format!("{}: {note}", table.info.name)).collect::<Vec<_>>()
+        }));
     notes.extend(caveats(&advice, engine));
     let mut plan = Plan {
         format_version: FORMAT_VERSION,
@@ -71,18 +89,30 @@ fn caveats(advice: &Advice, engine: &Engine) -> Vec<String> {
 
 fn assumed(settings: &Settings) -> BTreeMap<String, String> {
     let executors = (!settings.is_given(MAX_EXECUTORS)).then_some(EXECUTORS);
-    let relevant = [PARTITIONS, EXECUTOR_CORES, EXECUTOR_MEMORY, DRIVER_MEMORY, AQE, BROADCAST_THRESHOLD, TIME_ZONE].into_iter().chain(executors);
-    let defaults = relevant.filter(|setting| !settings.is_given(*setting)).map(|setting| (setting.key.into(), settings.text(setting).into()));
+    let relevant = [PARTITIONS, EXECUTOR_CORES, EXECUTOR_MEMORY, DRIVER_MEMORY, AQE, BROADCAST_THRESHOLD, TIME_ZONE]
+        .into_iter()
+        .chain(executors);
+    let defaults = relevant
+        .filter(|setting| !settings.is_given(*setting))
+        .map(|setting| (setting.key.into(), settings.text(setting).into()));
     let ansi = (!settings.is_given(ANSI)).then(|| (ANSI.key.into(), settings.rules().ansi.to_string()));
     defaults.chain(ansi).chain(settings.version.is_none().then(|| ("version".into(), "4.x".into()))).collect()
 }
 
 /// The script with `SET` lines at its start, and again after any statement of its own that would undo one.
 fn runnable(draft: &Draft, session: &BTreeMap<String, String>, submit: &BTreeMap<String, String>) -> String {
-    let sets = |only: Option<&String>| session.iter().filter(|(key, _)| only.is_none_or(|only| only == *key)).map(|(key, value)| format!("SET {key}={value}")).collect::<Vec<_>>();
+    let sets = |only: Option<&String>| {
+        session
+            .iter()
+            .filter(|(key, _)| only.is_none_or(|only| only == *key))
+            .map(|(key, value)| format!("SET {key}={value}"))
+            .collect::<Vec<_>>()
+    };
     let comment = submit.iter().map(|(key, value)| format!("-- spark-submit --conf {key}={value}\n"));
     let opening: String = comment.chain(sets(None).into_iter().map(|set| set + ";\n")).collect();
-    let repeated = draft.script.assignments.iter().map(|(key, span)| Edit::insert(span.end, sets(key.as_ref()).iter().map(|set| format!(";\n{set}")).collect::<String>()));
+    let repeated = draft.script.assignments.iter().map(|(key, span)| {
+        Edit::insert(span.end, sets(key.as_ref()).iter().map(|set| format!(";\n{set}")).collect::<String>())
+    });
     let edits: Vec<Edit> = [Edit::insert(0, opening)].into_iter().chain(repeated).collect();
     edit::apply(&draft.source, &edits).map_or_else(|| draft.source.written.clone(), |edited| edited.written)
 }

@@ -27,7 +27,9 @@ pub fn side_name(node: &Node) -> String {
 pub fn title(operation: &Operation<'_>) -> String {
     let node = operation.node;
     match &node.op {
-        Operator::Join(join) => format!("{} join of {} and {}", join.kind.name(), side_name(&node.inputs[0]), side_name(&node.inputs[1])),
+        Operator::Join(join) => {
+            format!("{} join of {} and {}", join.kind.name(), side_name(&node.inputs[0]), side_name(&node.inputs[1]))
+        }
         Operator::Write { table, .. } => format!("write to {}", if table.is_empty() { "a folder" } else { table }),
         _ => format!("{} of {}", operation.kind.name(), side_name(node)),
     }
@@ -38,11 +40,14 @@ pub fn key_columns(operation: &Operation<'_>, source: &Source, masked: bool) -> 
     let name = |key: &Expr| {
         let text = match key.without_casts().as_column() {
             Some(column) => column.name.clone(),
-            None if masked || key.span.end == 0 => format!("f({})", key.columns().iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", ")),
+            None if masked || key.span.end == 0 => {
+                format!("f({})", key.columns().iter().map(|column| column.name.as_str()).collect::<Vec<_>>().join(", "))
+            }
             None => source.text(key.span).into(),
         };
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
-        let is_computed = key.columns().iter().any(|column| !column.is_stored()) && text.contains(['\'', '"', '(', ' ']);
+        let is_computed =
+            key.columns().iter().any(|column| !column.is_stored()) && text.contains(['\'', '"', '(', ' ']);
         if text.chars().count() > 40 || (masked && is_computed) { "a computed key".into() } else { text }
     };
     let own = operation.feeds.first().filter(|_| operation.kind == Kind::Aggregate && !operation.reuses).copied();
@@ -51,7 +56,16 @@ pub fn key_columns(operation: &Operation<'_>, source: &Source, masked: bool) -> 
 
 /// The outer join beneath `node` that can fill a column with NULLs.
 fn padding_join<'a>(node: &'a Node, column: &Col) -> Option<&'a Node> {
-    node.find(&mut |below| below.as_join().filter(|join| Side::BOTH.into_iter().any(|side| join.kind.pads(side) && below.inputs[side.index()].output.contains(column))).map(|_| below))
+    node.find(&mut |below| {
+        below
+            .as_join()
+            .filter(|join| {
+                Side::BOTH
+                    .into_iter()
+                    .any(|side| join.kind.pads(side) && below.inputs[side.index()].output.contains(column))
+            })
+            .map(|_| below)
+    })
 }
 
 /// Says where a hot key was made, if no file holds it as it is.
@@ -60,16 +74,40 @@ pub fn key_origin(node: &Node, side: Side, is_null: bool, source: &Source) -> Op
     node.keys(side).iter().find_map(|key| {
         let column = key.without_casts().as_column();
         if let Some(join) = key.columns().iter().filter(|_| is_null).find_map(|column| padding_join(input, column)) {
-            return Some(format!("The NULLs include rows that the outer join on line {} left without a partner.", source.line(join.span)));
+            return Some(format!(
+                "The NULLs include rows that the outer join on line {} left without a partner.",
+                source.line(join.span)
+            ));
         }
         match column.map(|column| (&column.origin, &column.name)) {
-            Some((Origin::Computed(span), name)) if !name.contains(['(', ' ', '\'']) => Some(format!("`{name}` is in no file: it is made on line {}.", source.line(*span))),
-            Some((Origin::Table { .. }, name)) => {
-                let earlier = input.find(&mut |below| below.as_join().filter(|join| !join.kind.only_filters() && column.is_some_and(|column| below.output.contains(column))).map(|_| below));
-                let cast = (is_null && key.as_column().is_none()).then(|| format!("The NULLs include values of `{name}` that the join's cast cannot convert."));
-                cast.or_else(|| earlier.map(|join| format!("These are the rows of `{name}` after the join on line {}.", source.line(join.span))))
+            Some((Origin::Computed(span), name)) if !name.contains(['(', ' ', '\'']) => {
+                Some(format!("`{name}` is in no file: it is made on line {}.", source.line(*span)))
             }
-            _ => Some(format!("The key is in no file: it is computed on line {}.", source.line(column.map_or(key.span, |column| if let Origin::Computed(span) = column.origin { span } else { key.span })))),
+            Some((Origin::Table { .. }, name)) => {
+                let earlier = input.find(&mut |below| {
+                    below
+                        .as_join()
+                        .filter(|join| {
+                            !join.kind.only_filters() && column.is_some_and(|column| below.output.contains(column))
+                        })
+                        .map(|_| below)
+                });
+                let cast = (is_null && key.as_column().is_none())
+                    .then(|| format!("The NULLs include values of `{name}` that the join's cast cannot convert."));
+                cast.or_else(|| {
+                    earlier.map(|join| {
+                        format!("These are the rows of `{name}` after the join on line {}.", source.line(join.span))
+                    })
+                })
+            }
+            _ => Some(format!(
+                "The key is in no file: it is computed on line {}.",
+                source.line(column.map_or(key.span, |column| if let Origin::Computed(span) = column.origin {
+                    span
+                } else {
+                    key.span
+                }))
+            )),
         }
     })
 }

@@ -13,31 +13,72 @@ pub fn imbalance(shuffle: &Shuffle) -> Option<String> {
         let largest = amounts.iter().copied().fold(0.0, f64::max);
         (largest / amounts.iter().sum::<f64>().max(1.0), largest / median(amounts))
     };
-    let ((rows, row_ratio), (bytes, byte_ratio)) = (standing(&shuffle.partition_rows), standing(&shuffle.partition_bytes));
-    let output = hottest.and_then(|hot| Some((hot.output_rows?.value, hot.rows.value))).filter(|(output, read)| *output > 10.0 * read);
-    let against_median = |ratio: f64| if median(&shuffle.partition_rows) > 1.0 { format!(", {} times the median", times(ratio)) } else { String::new() };
+    let ((rows, row_ratio), (bytes, byte_ratio)) =
+        (standing(&shuffle.partition_rows), standing(&shuffle.partition_bytes));
+    let output = hottest
+        .and_then(|hot| Some((hot.output_rows?.value, hot.rows.value)))
+        .filter(|(output, read)| *output > 10.0 * read);
+    let against_median = |ratio: f64| {
+        if median(&shuffle.partition_rows) > 1.0 {
+            format!(", {} times the median", times(ratio))
+        } else {
+            String::new()
+        }
+    };
     Some(match output {
-        Some((output, _)) => format!("One task puts out {} rows, {} of the join's result{key}", number(output), percent(output / shuffle.output_rows?.value.max(1.0))),
+        Some((output, _)) => format!(
+            "One task puts out {} rows, {} of the join's result{key}",
+            number(output),
+            percent(output / shuffle.output_rows?.value.max(1.0))
+        ),
         None if shuffle.partition_rows.len() == 1 => "One task gets all the rows".into(),
-        None if bytes > 2.0 * rows && byte_ratio > 3.0 => format!("One task gets {} of the bytes{}{key}", percent(bytes), against_median(byte_ratio)),
-        None if row_ratio > 2.0 => format!("One task gets {} of the rows{}{key}", percent(rows), against_median(row_ratio)),
-        None if shuffle.time_lost > 0.2 && !shuffle.partition_rows.is_empty() => format!("Only {} share the work", plural(shuffle.tasks.as_ref()?.count, "task")),
+        None if bytes > 2.0 * rows && byte_ratio > 3.0 => {
+            format!("One task gets {} of the bytes{}{key}", percent(bytes), against_median(byte_ratio))
+        }
+        None if row_ratio > 2.0 => {
+            format!("One task gets {} of the rows{}{key}", percent(rows), against_median(row_ratio))
+        }
+        None if shuffle.time_lost > 0.2 && !shuffle.partition_rows.is_empty() => {
+            format!("Only {} share the work", plural(shuffle.tasks.as_ref()?.count, "task"))
+        }
         None => return None,
     })
 }
 
 pub fn of(plan: &Plan) -> String {
-    let is_skewed = |shuffle: &&Shuffle| shuffle.remedy != "none" || (!shuffle.hot_keys.is_empty() && shuffle.partition_rows.len() > 1) || shuffle.time_lost > 0.3;
-    let rank = |shuffle: &Shuffle| f64::from(shuffle.remedy != "none") + shuffle.time_lost + 1e-3 * shuffle.hot_keys.first().map_or(0.0, |hot| hot.share);
-    let worst = plan.shuffles.iter().filter(is_skewed).filter(|shuffle| imbalance(shuffle).is_some()).max_by(|a, b| rank(a).total_cmp(&rank(b)));
+    let is_skewed = |shuffle: &&Shuffle| {
+        shuffle.remedy != "none"
+            || (!shuffle.hot_keys.is_empty() && shuffle.partition_rows.len() > 1)
+            || shuffle.time_lost > 0.3
+    };
+    let rank = |shuffle: &Shuffle| {
+        f64::from(shuffle.remedy != "none")
+            + shuffle.time_lost
+            + 1e-3 * shuffle.hot_keys.first().map_or(0.0, |hot| hot.share)
+    };
+    let worst = plan
+        .shuffles
+        .iter()
+        .filter(is_skewed)
+        .filter(|shuffle| imbalance(shuffle).is_some())
+        .max_by(|a, b| rank(a).total_cmp(&rank(b)));
     let unmeasured = plan.shuffles.iter().filter(|shuffle| !shuffle.measured).count();
-    let fatal = plan.findings.iter().find(|finding| finding.severity == Severity::Error && !matches!(finding.name, "straggler" | "output-explosion"));
+    let is_empty = plan.findings.iter().any(|finding| finding.name == "empty-input");
+    let fatal = plan.findings.iter().find(|finding| {
+        finding.severity == Severity::Error && !matches!(finding.name, "straggler" | "output-explosion")
+    });
     let diagnosis = match (fatal, worst.and_then(imbalance)) {
         (Some(finding), _) => finding.message.split_inclusive(". ").next().unwrap_or_default().trim().to_string(),
         (None, Some(imbalance)) => format!("{imbalance}."),
-        (None, None) if plan.rewritten || !plan.settings.is_empty() => "No task is overloaded as the query stands.".into(),
+        (None, None) if is_empty => "A table gives no rows, so the loads say little; see the findings.".into(),
+        (None, None) if plan.rewritten || !plan.settings.is_empty() => {
+            "No task is overloaded as the query stands.".into()
+        }
         (None, None) if plan.shuffles.is_empty() => "This query shuffles nothing.".into(),
         (None, None) if unmeasured == plan.shuffles.len() => "Nothing could be measured.".into(),
+        (None, None) if unmeasured == 0 && plan.shuffles.iter().all(|shuffle| shuffle.broadcast) => {
+            "No shuffle to skew: Spark broadcasts the small side.".into()
+        }
         (None, None) if unmeasured > 0 => "No skew in what could be measured.".into(),
         (None, None) => "No skew: the work is spread evenly.".into(),
     };
@@ -48,15 +89,27 @@ pub fn of(plan: &Plan) -> String {
         (false, 0) => "",
     };
     let advice = match worst.and_then(|shuffle| shuffle.aqe.as_ref()).map(|aqe| aqe.action) {
-        _ if !change.is_empty() && plan.predicted_speedup >= 1.1 => format!(" {change} should make the job about {} times as fast.", times(plan.predicted_speedup)),
-        _ if let Some(fixed) = plan.findings.iter().find(|finding| finding.fixed) => format!(" {change} removes the finding {}.", fixed.name),
+        _ if !change.is_empty() && plan.predicted_speedup >= 1.1 => {
+            format!(" {change} should make the job about {} times as fast.", times(plan.predicted_speedup))
+        }
+        _ if let Some(fixed) = plan.findings.iter().find(|finding| finding.fixed) => {
+            format!(" {change} removes the finding {}.", fixed.name)
+        }
         _ if !change.is_empty() => format!(" {change} is not expected to make the job faster."),
-        _ if plan.findings.iter().any(|finding| finding.severity == Severity::Error) => " No safe rewrite removes this; see the findings.".into(),
-        Some("split" | "broadcast") => " Spark's adaptive execution (AQE) will cope with that: leave the query as it is.".into(),
+        _ if plan.findings.iter().any(|finding| finding.severity == Severity::Error) => {
+            " No remedy applies as the query stands; the reasons are below.".into()
+        }
+        Some("split" | "broadcast") => {
+            " Spark's adaptive execution (AQE) will cope with that: leave the query as it is.".into()
+        }
         _ if worst.is_some() => " No change would gain enough: leave the query as it is.".into(),
-        _ if unmeasured > 0 => String::new(),
+        _ if unmeasured > 0 || is_empty => String::new(),
         _ => " Leave the query as it is.".into(),
     };
-    let gaps = if unmeasured > 0 && unmeasured < plan.shuffles.len() { format!(" {} could not be measured.", plural(unmeasured, "shuffle")) } else { String::new() };
+    let gaps = if unmeasured > 0 && unmeasured < plan.shuffles.len() {
+        format!(" {} could not be measured.", plural(unmeasured, "shuffle"))
+    } else {
+        String::new()
+    };
     diagnosis + &advice + &gaps
 }

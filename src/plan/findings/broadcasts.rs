@@ -15,23 +15,45 @@ pub fn check(case: &Case<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (side, hint) in Side::BOTH.into_iter().filter_map(|side| Some((side, join.hints[side.index()]?))) {
         if hint.broadcast && !join.kind.may_copy(side) && join.strategy != Strategy::Broadcast(side) {
-            let message = format!("Spark ignores this hint: the {} side of a {} join cannot be broadcast.", side.name(), join.kind.name());
+            let message = format!(
+                "Spark ignores this hint: the {} side of a {} join cannot be broadcast.",
+                side.name(),
+                join.kind.name()
+            );
             findings.push(Finding::new("ignored-hint", Severity::Warning, case.draft.source.line(hint.span), message));
         }
     }
-    let Some((side, broadcast)) = operation.broadcast_side().and_then(|side| Some((side, as_broadcast(operation.node, side, case.engine)?))) else { return findings };
+    let Some((side, broadcast)) =
+        operation.broadcast_side().and_then(|side| Some((side, as_broadcast(operation.node, side, case.engine)?)))
+    else {
+        return findings;
+    };
     let (name, overflow) = (side_name(&operation.node.inputs[side.index()]), broadcast.overflow(settings));
     let size = format!("{} rows, about {} in memory", number(broadcast.rows), bytes(broadcast.table_bytes()));
     let limit = overflow.map(|overflow| match overflow {
         Overflow::Rows => "that is more rows than Spark allows".into(),
-        Overflow::Bytes { setting, needed, room } => format!("it needs about {} where {} leaves {}", bytes(needed), setting.key, bytes(room)),
+        Overflow::Bytes { setting, needed, room } => {
+            format!("it needs about {} where {} leaves {}", bytes(needed), setting.key, bytes(room))
+        }
     });
-    if join.null_aware && (overflow.is_some() || broadcast.bytes > settings.number(BROADCAST_THRESHOLD).max(10e6) * 5.0) {
-        let message = format!("NOT IN always broadcasts its subquery, here {size}{}. If neither side can be NULL, NOT EXISTS gives the same rows without that.", limit.map(|limit| format!(", and {limit}")).unwrap_or_default());
-        findings.push(case.finding("not-in-broadcast", if overflow.is_some() { Severity::Error } else { Severity::Warning }, message));
+    if join.null_aware && (overflow.is_some() || broadcast.bytes > settings.number(BROADCAST_THRESHOLD).max(10e6) * 5.0)
+    {
+        let message = format!(
+            "NOT IN always broadcasts its subquery, here {size}{}. If neither side can be NULL, NOT EXISTS gives the same rows without that.",
+            limit.map(|limit| format!(", and {limit}")).unwrap_or_default()
+        );
+        findings.push(case.finding(
+            "not-in-broadcast",
+            if overflow.is_some() { Severity::Error } else { Severity::Warning },
+            message,
+        ));
     } else if let Some(limit) = limit {
-        let why = if join.hints[side.index()].is_some() { "as the hint asks" } else { "because it looks small on disk" };
-        let message = format!("The broadcast of {name} will not fit: {limit}. Spark broadcasts it {why}, but it is {size}. A MERGE hint, or {}=-1, stops an automatic broadcast.", BROADCAST_THRESHOLD.key);
+        let why =
+            if join.hints[side.index()].is_some() { "as the hint asks" } else { "because it looks small on disk" };
+        let message = format!(
+            "The broadcast of {name} will not fit: {limit}. Spark broadcasts it {why}, but it is {size}. A MERGE hint, or {}=-1, stops an automatic broadcast.",
+            BROADCAST_THRESHOLD.key
+        );
         findings.push(Finding { effect: 1.0, ..case.finding("broadcast-too-large", Severity::Error, message) });
     }
     findings

@@ -25,15 +25,31 @@ fn busy_tasks(work: &[f64]) -> usize {
 
 pub fn check_write(case: &Case<'_>) -> Vec<Finding> {
     let (shuffle, settings, node) = (&case.examined.shuffle, case.settings(), case.examined.operation.node);
-    let (Kind::Write, Some(region), Some(loads)) = (shuffle.kind, case.examined.region, case.engine.loads(node)) else { return Vec::new() };
+    let (Kind::Write, Some(region), Some(loads)) = (shuffle.kind, case.examined.region, case.engine.loads(node)) else {
+        return Vec::new();
+    };
     let (mut findings, busy) = (Vec::new(), busy_tasks(&region.work));
     if 4 * busy <= settings.slots() && region.stage_time > 20.0 * task_overhead(settings) {
-        let message = format!("The {} is done almost entirely by {} while the cluster has {} slots. REBALANCE spreads it.", shuffle.title, plural(busy, "task"), settings.slots());
-        findings.push(case.finding("few-writers", if shuffle.time_lost > 0.55 { Severity::Error } else { Severity::Warning }, message));
+        let message = format!(
+            "The {} is done almost entirely by {} while the cluster has {} slots. REBALANCE spreads it.",
+            shuffle.title,
+            plural(busy, "task"),
+            settings.slots()
+        );
+        findings.push(case.finding(
+            "few-writers",
+            if shuffle.time_lost > 0.55 { Severity::Error } else { Severity::Warning },
+            message,
+        ));
     }
     let mean = loads.bytes.iter().sum::<f64>() * case.engine.compression(node, &loads).stored / region.files.max(1.0);
     if region.files >= MANY_FILES && mean < 2.0 * settings.number(OPEN_COST) {
-        let message = format!("The {} makes about {} files of {} each, as every task opens one for each partition that it meets. REBALANCE on the partition columns makes fewer.", shuffle.title, number(region.files), bytes(mean));
+        let message = format!(
+            "The {} makes about {} files of {} each, as every task opens one for each partition that it meets. REBALANCE on the partition columns makes fewer.",
+            shuffle.title,
+            number(region.files),
+            bytes(mean)
+        );
         findings.push(case.finding("small-output-files", Severity::Warning, message));
     }
     findings
@@ -54,16 +70,32 @@ pub fn check_scans(draft: &Draft, engine: &Engine) -> Vec<Finding> {
 fn check_scan(node: &Node, settings: &Settings, draft: &Draft, engine: &Engine) -> Option<Finding> {
     let Operator::Scan(scan) = &node.op else { return None };
     let (layout, line, name) = (engine.layout(node), draft.source.line(node.span), &scan.table.name);
-    let (rows, busy, mean) = (layout.task_rows.iter().sum::<f64>(), busy_tasks(&layout.task_rows), layout.bytes / layout.files.max(1) as f64);
+    let (rows, busy, mean) = (
+        layout.task_rows.iter().sum::<f64>(),
+        busy_tasks(&layout.task_rows),
+        layout.bytes / layout.files.max(1) as f64,
+    );
     let slowest = layout.task_rows.iter().copied().fold(0.0, f64::max);
     if layout.scale > 1.0 {
         None
     } else if layout.files as f64 >= MANY_FILES && mean < settings.number(OPEN_COST) / 4.0 {
-        let message = format!("{name} is {} of {} each, so opening them costs more than reading them. Compact the table.", plural(layout.files, "file"), bytes(mean));
+        let message = format!(
+            "{name} is {} of {} each, so opening them costs more than reading them. Compact the table.",
+            plural(layout.files, "file"),
+            bytes(mean)
+        );
         Some(Finding::new("tiny-input-files", Severity::Warning, line, message))
     } else if 4 * busy <= settings.slots() && slowest > 100.0 * task_overhead(settings) {
-        let message = format!("Only {} can read {name}, one of them {} of its rows, while the cluster has {} slots. Write it as more files or smaller row groups.", plural(busy, "task"), percent(slowest / rows), settings.slots());
-        Some(Finding { effect: slowest / draft.simulation.time, ..Finding::new("few-input-splits", Severity::Warning, line, message) })
+        let message = format!(
+            "Only {} can read {name}, one of them {} of its rows, while the cluster has {} slots. Write it as more files or smaller row groups.",
+            plural(busy, "task"),
+            percent(slowest / rows),
+            settings.slots()
+        );
+        Some(Finding {
+            effect: slowest / draft.simulation.time,
+            ..Finding::new("few-input-splits", Severity::Warning, line, message)
+        })
     } else {
         None
     }
@@ -71,11 +103,19 @@ fn check_scan(node: &Node, settings: &Settings, draft: &Draft, engine: &Engine) 
 
 /// A table that gives no rows makes every load look harmless.
 fn check_empty(node: &Node, draft: &Draft, engine: &Engine) -> Option<Finding> {
-    let (scan_node, is_filtered) = if let Operator::Filter(_) = node.op { (&node.inputs[0], true) } else { (node, false) };
+    let (scan_node, is_filtered) =
+        if let Operator::Filter(_) = node.op { (&node.inputs[0], true) } else { (node, false) };
     let Operator::Scan(scan) = &scan_node.op else { return None };
     let (name, line) = (&scan.table.name, draft.source.line(scan_node.span));
     if !is_filtered || scan.table.rows == 0.0 {
-        return (!is_filtered && scan.table.rows == 0.0).then(|| Finding::new("empty-input", Severity::Warning, line, format!("{name} has no rows, so nothing can be learnt from it.")));
+        return (!is_filtered && scan.table.rows == 0.0).then(|| {
+            Finding::new(
+                "empty-input",
+                Severity::Warning,
+                line,
+                format!("{name} has no rows, so nothing can be learnt from it."),
+            )
+        });
     }
     // The branches of a rewrite are empty on a day when their keys are gone.
     let is_branch = draft.source.filled.contains("unskew_") && engine.layout(scan_node).files > 0;
@@ -86,9 +126,25 @@ fn check_empty(node: &Node, draft: &Draft, engine: &Engine) -> Option<Finding> {
     let folders = &scan.table.columns[scan.table.columns.len() - scan.table.partition_columns..];
     let newest = table.folder_values.iter().max().filter(|_| !folders.is_empty()).map(|values| {
         // Only dates and numbers are named: other folder values may be personal.
-        let shown = folders.iter().zip(values).take_while(|(field, _)| field.data_type.is_datetime() || field.data_type.is_numeric());
-        shown.map(|(field, value)| format!("{}={}", field.name, to_text(value, &field.data_type, crate::spark::datetime::Zone::UTC))).collect::<Vec<_>>().join("/")
+        let shown = folders
+            .iter()
+            .zip(values)
+            .take_while(|(field, _)| field.data_type.is_datetime() || field.data_type.is_numeric());
+        shown
+            .map(|(field, value)| {
+                format!("{}={}", field.name, to_text(value, &field.data_type, crate::spark::datetime::Zone::UTC))
+            })
+            .collect::<Vec<_>>()
+            .join("/")
     });
-    let newest = newest.filter(|folder| !folder.is_empty()).map(|folder| format!(" Its newest partition is {folder}.")).unwrap_or_default();
-    Some(Finding::new("empty-input", Severity::Warning, line, format!("No row of {name} passes the filter, so nothing can be learnt from it.{newest} Is the data late?")))
+    let newest = newest
+        .filter(|folder| !folder.is_empty())
+        .map(|folder| format!(" Its newest partition is {folder}."))
+        .unwrap_or_default();
+    Some(Finding::new(
+        "empty-input",
+        Severity::Warning,
+        line,
+        format!("No row of {name} passes the filter, so nothing can be learnt from it.{newest} Is the data late?"),
+    ))
 }

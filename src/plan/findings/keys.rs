@@ -6,7 +6,22 @@ use crate::query::Op;
 use crate::spark::{Side, Value};
 use crate::units::{number, percent};
 
-const PLACEHOLDERS: [&str; 14] = ["", "-1", "0", "-", "unknown", "null", "none", "n/a", "na", "undefined", "default", "other", "-999", "00000000-0000-0000-0000-000000000000"];
+const PLACEHOLDERS: [&str; 14] = [
+    "",
+    "-1",
+    "0",
+    "-",
+    "unknown",
+    "null",
+    "none",
+    "n/a",
+    "na",
+    "undefined",
+    "default",
+    "other",
+    "-999",
+    "00000000-0000-0000-0000-000000000000",
+];
 
 fn is_placeholder(value: &Value) -> bool {
     match value {
@@ -20,8 +35,16 @@ pub fn check(case: &Case<'_>) -> Vec<Finding> {
     let (operation, shuffle) = (&case.examined.operation, &case.examined.shuffle);
     let mut findings = failed_casts(case);
     let is_flag = operation.node.keys(Side::Left).iter().any(|key| key.data_type == crate::spark::DataType::Boolean);
-    let is_varied = operation.feeds.iter().filter_map(|feed| case.engine.loads(feed)).any(|loads| loads.keys.distinct.value > 50.0);
-    for (hot, shown) in case.examined.heat.keys.iter().zip(&shuffle.hot_keys).filter(|(_, shown)| shown.share >= 0.05 && is_varied && !is_flag) {
+    let is_varied =
+        operation.feeds.iter().filter_map(|feed| case.engine.loads(feed)).any(|loads| loads.keys.distinct.value > 50.0);
+    for (hot, shown) in case
+        .examined
+        .heat
+        .keys
+        .iter()
+        .zip(&shuffle.hot_keys)
+        .filter(|(_, shown)| shown.share >= 0.05 && is_varied && !is_flag)
+    {
         // Saying that a masked key is a placeholder would all but name it.
         if hot.values.iter().any(is_placeholder) && !shown.key.label.contains('<') {
             let message = format!(
@@ -47,7 +70,12 @@ fn failed_casts(case: &Case<'_>) -> Vec<Finding> {
         let (Some(exchange), Some(loads)) = (feed.as_exchange(), case.engine.loads(feed)) else { continue };
         for (key, failed) in exchange.keys.iter().zip(&loads.failed_casts).filter(|(_, failed)| **failed >= 0.5) {
             let name = key.columns().first().map(|column| column.name.clone()).unwrap_or_default();
-            let what = format!("Spark casts `{name}` from {} to {} for this key, and {} rows do not convert", key.args[0].data_type, key.data_type, number(*failed));
+            let what = format!(
+                "Spark casts `{name}` from {} to {} for this key, and {} rows do not convert",
+                key.args[0].data_type,
+                key.data_type,
+                number(*failed)
+            );
             findings.push(match key.op {
                 Op::Cast { rules, .. } if rules.ansi => case.finding("key-cast-fails", Severity::Error, format!("{what}: with ANSI on, the query fails. Use try_cast, or compare both sides as text.")),
                 _ => case.finding("key-cast-to-null", Severity::Warning, format!("{what}. They become NULL, match nothing and meet in one task. Filter them out, or compare both sides as text.")),

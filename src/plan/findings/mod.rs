@@ -57,7 +57,10 @@ impl Finding {
 
 impl Case<'_> {
     fn finding(&self, name: &'static str, severity: Severity, message: String) -> Finding {
-        Finding { effect: self.examined.shuffle.time_lost, ..Finding::new(name, severity, self.examined.shuffle.line, message) }
+        Finding {
+            effect: self.examined.shuffle.time_lost,
+            ..Finding::new(name, severity, self.examined.shuffle.line, message)
+        }
     }
 
     fn settings(&self) -> &crate::spark::Settings {
@@ -66,10 +69,16 @@ impl Case<'_> {
 }
 
 pub fn all(draft: &Draft, examined: &[Examined<'_>], engine: &Engine) -> Vec<Finding> {
-    let checks: [fn(&Case<'_>) -> Vec<Finding>; 5] = [tasks::check, keys::check, broadcasts::check, memory::check, files::check_write];
-    let mut findings: Vec<Finding> = examined.iter().flat_map(|examined| checks.iter().flat_map(|check| check(&Case { draft, examined, engine }))).collect();
+    let checks: [fn(&Case<'_>) -> Vec<Finding>; 5] =
+        [tasks::check, keys::check, broadcasts::check, memory::check, files::check_write];
+    let mut findings: Vec<Finding> = examined
+        .iter()
+        .flat_map(|examined| checks.iter().flat_map(|check| check(&Case { draft, examined, engine })))
+        .collect();
     findings.extend(files::check_scans(draft, engine));
-    findings.extend(draft.script.remarks.iter().map(|remark| Finding::new("ignored-hint", Severity::Warning, draft.source.line(remark.span), format!("{}.", remark.message))));
+    findings.extend(draft.script.remarks.iter().map(|remark| {
+        Finding::new("ignored-hint", Severity::Warning, draft.source.line(remark.span), format!("{}.", remark.message))
+    }));
     findings
 }
 
@@ -82,7 +91,8 @@ pub fn of(draft: &Draft, engine: &Engine) -> crate::error::Result<Vec<Finding>> 
 pub fn mark_fixed(findings: &mut [Finding], advice: &Advice) {
     for finding in findings.iter_mut().filter(|_| advice.draft.is_some()) {
         // Spreading an explosion over tasks does not answer whether it is meant.
-        let remains = finding.name == "output-explosion" || advice.remaining.iter().any(|other| other.name == finding.name && other.severity <= finding.severity);
+        let remains = finding.name == "output-explosion"
+            || advice.remaining.iter().any(|other| other.name == finding.name && other.severity <= finding.severity);
         finding.fixed = !remains;
     }
 }
@@ -90,8 +100,18 @@ pub fn mark_fixed(findings: &mut [Finding], advice: &Advice) {
 /// What endangers an operation, named by the kind of remedy that removes it.
 pub fn dangers(draft: &Draft, operation: &Operation<'_>, engine: &Engine) -> Vec<Target> {
     let settings = &operation.step.settings;
-    let oversized = operation.broadcast_side().and_then(|side| as_broadcast(operation.node, side, engine)?.overflow(settings)).is_some();
-    let random = !operation.feeds.is_empty() && Side::BOTH.into_iter().flat_map(|side| operation.node.keys(side)).any(|key| key.random().is_some());
-    let spills = !operation.reuses && !operation.feeds.is_empty() && region(draft, operation).is_some_and(|region| memory::spill_factor(region, settings) > memory::HEAVY_SPILL);
-    [(oversized, Target::OversizedBroadcast), (random, Target::RandomKey), (spills, Target::AnyShuffle)].into_iter().filter(|(found, _)| *found).map(|(_, target)| target).collect()
+    let oversized = operation
+        .broadcast_side()
+        .and_then(|side| as_broadcast(operation.node, side, engine)?.overflow(settings))
+        .is_some();
+    let random = !operation.feeds.is_empty()
+        && Side::BOTH.into_iter().flat_map(|side| operation.node.keys(side)).any(|key| key.random().is_some());
+    let spills = !operation.reuses
+        && !operation.feeds.is_empty()
+        && region(draft, operation).is_some_and(|region| memory::spill_factor(region, settings) > memory::HEAVY_SPILL);
+    [(oversized, Target::OversizedBroadcast), (random, Target::RandomKey), (spills, Target::AnyShuffle)]
+        .into_iter()
+        .filter(|(found, _)| *found)
+        .map(|(_, target)| target)
+        .collect()
 }

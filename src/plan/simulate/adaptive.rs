@@ -31,7 +31,14 @@ fn cause(node: &Node) -> Option<Cause> {
 impl Shuffle<'_> {
     fn block(&self, map: &Task, partition: usize) -> f64 {
         let group = self.loads.maps_per_group.max(1);
-        map.share * map.covers.clone().filter_map(|task| self.loads.blocks.get(&(task / group))).map(|block| block[partition]).sum::<f64>() / group as f64
+        map.share
+            * map
+                .covers
+                .clone()
+                .filter_map(|task| self.loads.blocks.get(&(task / group)))
+                .map(|block| block[partition])
+                .sum::<f64>()
+            / group as f64
     }
 }
 
@@ -42,7 +49,9 @@ impl Simulator<'_> {
         let mut compressed: Vec<f64> = loads.bytes.iter().map(|bytes| bytes * compression.mixed).collect();
         for key in &loads.keys.top {
             let partition = hash::partition(key.hash, count);
-            let saving = key.bytes * (compression.mixed - compression.same_key) * (key.rows.value / loads.rows[partition].max(1.0)).min(1.0);
+            let saving = key.bytes
+                * (compression.mixed - compression.same_key)
+                * (key.rows.value / loads.rows[partition].max(1.0)).min(1.0);
             compressed[partition] = (compressed[partition] - saving).max(loads.bytes[partition] * compression.same_key);
         }
         let mut reported = compressed.clone();
@@ -50,25 +59,44 @@ impl Simulator<'_> {
             reported.fill(0.0);
             // Map tasks that cover the same rows report the same, so each kind is worked out once.
             for alike in shuffle.maps.chunk_by(|a, b| a.covers == b.covers && a.share == b.share) {
-                let mut blocks: Vec<f64> = (0..count).map(|partition| compressed[partition] * shuffle.block(&alike[0], partition) / loads.rows[partition].max(1.0)).collect();
+                let mut blocks: Vec<f64> = (0..count)
+                    .map(|partition| {
+                        compressed[partition] * shuffle.block(&alike[0], partition) / loads.rows[partition].max(1.0)
+                    })
+                    .collect();
                 aqe::report_blocks(&mut blocks, self.settings);
                 reported.iter_mut().zip(blocks).for_each(|(total, block)| *total += block * alike.len() as f64);
             }
         } else {
             aqe::report_blocks(&mut reported, self.settings);
         }
-        let blocks = move |partition: usize| shuffle.maps.iter().map(|map| shuffle.block(map, partition) / shuffle.loads.rows[partition].max(1.0)).collect();
+        let blocks = move |partition: usize| {
+            shuffle
+                .maps
+                .iter()
+                .map(|map| shuffle.block(map, partition) / shuffle.loads.rows[partition].max(1.0))
+                .collect()
+        };
         Seen { reported, compressed, blocks: Box::new(blocks) }
     }
 
     pub(super) fn reading_shuffles(&mut self, sources: &[&Node], members: &[&Node], region: usize) -> Vec<Task> {
         let maps: Vec<Vec<Task>> = sources.iter().map(|node| self.map_tasks(node)).collect();
-        let shuffles = sources.iter().zip(maps).map(|(node, maps)| Some(Shuffle { node, loads: self.engine.loads(node)?, maps }));
-        let Some(shuffles) = shuffles.collect::<Option<Vec<_>>>().filter(|all| all.iter().all(|shuffle| shuffle.loads.rows.len() == all[0].loads.rows.len())) else { return Vec::new() };
+        let shuffles =
+            sources.iter().zip(maps).map(|(node, maps)| Some(Shuffle { node, loads: self.engine.loads(node)?, maps }));
+        let Some(shuffles) = shuffles
+            .collect::<Option<Vec<_>>>()
+            .filter(|all| all.iter().all(|shuffle| shuffle.loads.rows.len() == all[0].loads.rows.len()))
+        else {
+            return Vec::new();
+        };
         let (settings, adaptive) = (self.settings, self.settings.flag(AQE));
         let join = members.iter().position(|member| shuffled_join(member).is_some());
         let relied_on_by = join.and_then(|at| members[at + 1..].iter().find_map(|member| reliance(member)));
-        if let Some(tasks) = join.filter(|_| adaptive && relied_on_by.is_none()).and_then(|at| self.as_broadcast_join(members[at], &shuffles, region)) {
+        if let Some(tasks) = join
+            .filter(|_| adaptive && relied_on_by.is_none())
+            .and_then(|at| self.as_broadcast_join(members[at], &shuffles, region))
+        {
             return tasks;
         }
         let seen: Vec<Seen<'_>> = shuffles.iter().map(|shuffle| self.seen(shuffle)).collect();
@@ -84,11 +112,18 @@ impl Simulator<'_> {
             (0..seen.reported.len()).map(|partition| seen.pieces(partition, threshold, target)).collect()
         };
         let pieces: Vec<Vec<Vec<f64>>> = seen.iter().enumerate().map(pieces).collect();
-        let is_fixed = |shuffle: &Shuffle<'_>| matches!(cause(shuffle.node), Some(Cause::Buckets | Cause::User { counted: true }));
+        let is_fixed =
+            |shuffle: &Shuffle<'_>| matches!(cause(shuffle.node), Some(Cause::Buckets | Cause::User { counted: true }));
         let may_merge = adaptive && settings.flag(COALESCE) && !shuffles.iter().any(is_fixed);
         let (mut tasks, mut largest_read) = (Vec::new(), (0.0, 0.0));
         for (covers, shares) in layout(&seen, &pieces, may_merge, settings) {
-            let read = |measure: fn(&Loads) -> &[f64]| shuffles.iter().zip(&shares).map(|(shuffle, share)| share * measure(&shuffle.loads)[covers.clone()].iter().sum::<f64>()).sum::<f64>();
+            let read = |measure: fn(&Loads) -> &[f64]| {
+                shuffles
+                    .iter()
+                    .zip(&shares)
+                    .map(|(shuffle, share)| share * measure(&shuffle.loads)[covers.clone()].iter().sum::<f64>())
+                    .sum::<f64>()
+            };
             let (rows, bytes) = (read(|loads| &loads.rows), read(|loads| &loads.bytes));
             largest_read = if bytes > largest_read.1 { (rows, bytes) } else { largest_read };
             tasks.push(Task { covers, share: shares.iter().product(), work: cost(rows, bytes), region });
@@ -96,27 +131,45 @@ impl Simulator<'_> {
 
         let all: Vec<Arc<Loads>> = shuffles.iter().map(|shuffle| shuffle.loads.clone()).collect();
         let (rows, bytes) = (summed(&all, |loads| &loads.rows), summed(&all, |loads| &loads.bytes));
-        let output = join.and_then(|at| self.engine.emitted(members[at])).map(|emitted| emitted.by_task.clone()).unwrap_or_default();
-        let work: Vec<f64> = (0..rows.len()).map(|at| cost(rows[at], bytes[at]) + output.get(at).unwrap_or(&0.0)).collect();
+        let output = join
+            .and_then(|at| self.engine.emitted(members[at]))
+            .map(|emitted| emitted.by_task.clone())
+            .unwrap_or_default();
+        let work: Vec<f64> =
+            (0..rows.len()).map(|at| cost(rows[at], bytes[at]) + output.get(at).unwrap_or(&0.0)).collect();
         let fair = work.iter().sum::<f64>() / settings.slots().min(work.len()).max(1) as f64;
-        let heaviest = (0..work.len()).max_by(|a, b| work[*a].total_cmp(&work[*b])).filter(|at| work[*at] > STANDS_OUT * fair);
+        let heaviest =
+            (0..work.len()).max_by(|a, b| work[*a].total_cmp(&work[*b])).filter(|at| work[*at] > STANDS_OUT * fair);
         let split_partitions = (0..work.len()).filter(|at| pieces.iter().any(|shuffle| shuffle[*at].len() > 1)).count();
-        let splits = Forecast::Splits { partitions: split_partitions, pieces: tasks.iter().filter(|task| task.share < 1.0).count() };
+        let splits = Forecast::Splits {
+            partitions: split_partitions,
+            pieces: tasks.iter().filter(|task| task.share < 1.0).count(),
+        };
         let forecast = match heaviest {
             _ if !adaptive => Forecast::Declines(Reason::Off),
             None if split_partitions > 0 => splits,
-            None if work.len() > 1 && 2 * work.len() <= settings.slots() => Forecast::Declines(Reason::TooFewPartitions(work.len())),
+            None if work.len() == 1 && work[0] > 20.0 * super::task_overhead(settings) => {
+                Forecast::Declines(Reason::NotAJoin)
+            }
+            None if work.len() > 1 && 2 * work.len() <= settings.slots() => {
+                Forecast::Declines(Reason::TooFewPartitions(work.len()))
+            }
             None => Forecast::Even(tasks.len()),
             Some(at) => {
-                let larger = (0..shuffles.len()).max_by(|a, b| shuffles[*a].loads.bytes[at].total_cmp(&shuffles[*b].loads.bytes[at])).unwrap_or(0);
+                let larger = (0..shuffles.len())
+                    .max_by(|a, b| shuffles[*a].loads.bytes[at].total_cmp(&shuffles[*b].loads.bytes[at]))
+                    .unwrap_or(0);
                 match refusal(larger) {
                     _ if pieces[larger][at].len() > 1 => splits,
-                    _ if output.get(at).is_some_and(|output| *output > 10.0 * rows[at]) => Forecast::Declines(Reason::Output),
+                    _ if output.get(at).is_some_and(|output| *output > 10.0 * rows[at]) => {
+                        Forecast::Declines(Reason::Output)
+                    }
                     reason => Forecast::Declines(reason.unwrap_or_else(|| seen[larger].why_whole(at, settings))),
                 }
             }
         };
-        (self.result.regions[region].forecast, self.result.regions[region].largest_read) = (Some(forecast), largest_read);
+        (self.result.regions[region].forecast, self.result.regions[region].largest_read) =
+            (Some(forecast), largest_read);
         match relied_on_by.filter(|_| split_partitions > 0) {
             Some(_) => self.shuffled_again(tasks, &output, region),
             None => tasks,
@@ -125,11 +178,17 @@ impl Simulator<'_> {
 
     /// Why AQE may not split a shuffle's partitions at all.
     fn refusal(&self, join: Option<&Node>, shuffle: &Node, relied_on_by: Option<&'static str>) -> Option<Reason> {
-        let Some((node, join)) = join.and_then(|node| Some((node, node.as_join()?))) else { return Some(Reason::NotAJoin) };
-        let side = Side::BOTH.into_iter().find(|side| feeds(&node.inputs[side.index()]).iter().any(|feed| std::ptr::eq(*feed, shuffle)));
+        let Some((node, join)) = join.and_then(|node| Some((node, node.as_join()?))) else {
+            return Some(Reason::NotAJoin);
+        };
+        let side = Side::BOTH
+            .into_iter()
+            .find(|side| feeds(&node.inputs[side.index()]).iter().any(|feed| std::ptr::eq(*feed, shuffle)));
         match (side, relied_on_by) {
             (Some(side), _) if !join.kind.may_split(side) => Some(Reason::WrongSide(join.kind, side)),
-            _ if side.is_none() || node.inputs.iter().any(|input| cause(input) != Some(Cause::Planner)) => Some(Reason::NotAShuffle),
+            _ if side.is_none() || node.inputs.iter().any(|input| cause(input) != Some(Cause::Planner)) => {
+                Some(Reason::NotAShuffle)
+            }
             _ if !self.settings.flag(AQE) => Some(Reason::Off),
             _ if !self.settings.flag(SKEW_JOIN) => Some(Reason::SkewJoinOff),
             (_, Some(user)) if !self.settings.flag(FORCE_SKEW_JOIN) => Some(Reason::PartitioningNeeded(user)),
@@ -151,7 +210,9 @@ impl Simulator<'_> {
         let (join, settings) = (node.as_join()?, self.settings);
         let threshold = settings.optional(AQE_BROADCAST_THRESHOLD).unwrap_or(settings.number(BROADCAST_THRESHOLD));
         let of_side = |side: Side| match feeds(&node.inputs[side.index()])[..] {
-            [only] => shuffles.iter().find(|shuffle| std::ptr::eq(shuffle.node, only) && cause(only) == Some(Cause::Planner)),
+            [only] => {
+                shuffles.iter().find(|shuffle| std::ptr::eq(shuffle.node, only) && cause(only) == Some(Cause::Planner))
+            }
             _ => None,
         };
         let sides = [of_side(Side::Left)?, of_side(Side::Right)?];
@@ -162,14 +223,25 @@ impl Simulator<'_> {
         };
         let is_eligible = |side: &Side| {
             let watched = if join.kind.keeps_unmatched(side.other()) { side.other() } else { *side };
-            join.kind.may_copy(*side) && bytes(*side) <= threshold && !is_sparse(watched) && join.hints.iter().all(Option::is_none)
+            join.kind.may_copy(*side)
+                && bytes(*side) <= threshold
+                && !is_sparse(watched)
+                && join.hints.iter().all(Option::is_none)
         };
-        let small = [Side::Right, Side::Left].into_iter().filter(is_eligible).min_by(|a, b| bytes(*a).total_cmp(&bytes(*b)))?;
+        let small =
+            [Side::Right, Side::Left].into_iter().filter(is_eligible).min_by(|a, b| bytes(*a).total_cmp(&bytes(*b)))?;
         let probed = sides[small.other().index()];
-        let (small_rows, total) = (sides[small.index()].loads.rows.iter().sum::<f64>(), probed.loads.rows.iter().sum::<f64>().max(1.0));
+        let (small_rows, total) =
+            (sides[small.index()].loads.rows.iter().sum::<f64>(), probed.loads.rows.iter().sum::<f64>().max(1.0));
         self.result.time += small_rows + small_rows / settings.slots() as f64 + super::task_overhead(settings);
         self.result.regions[region].forecast = Some(Forecast::Broadcasts(small));
-        Some(probed.maps.iter().map(|map| Task { covers: 0..probed.loads.rows.len(), share: map.work / total, work: map.work, region }).collect())
+        Some(
+            probed
+                .maps
+                .iter()
+                .map(|map| Task { covers: 0..probed.loads.rows.len(), share: map.work / total, work: map.work, region })
+                .collect(),
+        )
     }
 }
 

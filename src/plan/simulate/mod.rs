@@ -76,7 +76,10 @@ fn cost(rows: f64, bytes: f64) -> f64 {
 impl Task {
     /// This task's part of something that is known for each task before AQE.
     fn part_of(&self, amounts: &[f64]) -> f64 {
-        self.share * amounts.get(self.covers.start..self.covers.end.min(amounts.len())).map_or(0.0, |covered| covered.iter().sum())
+        self.share
+            * amounts
+                .get(self.covers.start..self.covers.end.min(amounts.len()))
+                .map_or(0.0, |covered| covered.iter().sum())
     }
 }
 
@@ -84,7 +87,13 @@ impl Simulation {
     pub fn of(script: &Script, engine: &Engine) -> Self {
         let mut result = Self::default();
         for step in &script.steps {
-            let mut simulator = Simulator { engine, settings: &step.settings, result: &mut result, shuffled: HashMap::new(), broadcast: HashSet::new() };
+            let mut simulator = Simulator {
+                engine,
+                settings: &step.settings,
+                result: &mut result,
+                shuffled: HashMap::new(),
+                broadcast: HashSet::new(),
+            };
             for plan in step.plan.subqueries().iter().map(AsRef::as_ref).chain([&step.plan]) {
                 let tasks = simulator.tasks(plan);
                 simulator.run_stage(&tasks);
@@ -137,7 +146,8 @@ impl Simulator<'_> {
     fn tasks(&mut self, node: &Node) -> Vec<Task> {
         let (mut members, mut sources) = (Vec::new(), Vec::new());
         gather(node, &mut members, &mut sources);
-        let (broadcasts, sources): (Vec<&Node>, Vec<&Node>) = sources.into_iter().partition(|source| is_broadcast(source));
+        let (broadcasts, sources): (Vec<&Node>, Vec<&Node>) =
+            sources.into_iter().partition(|source| is_broadcast(source));
         broadcasts.into_iter().for_each(|exchange| self.send_to_all(exchange));
         let region = self.result.regions.len();
         self.result.regions.push(Region::default());
@@ -158,8 +168,11 @@ impl Simulator<'_> {
                 tasks.iter_mut().for_each(|task| task.work += task.part_of(&emitted.by_task));
             } else if let (Operator::Write { .. }, Some(loads)) = (&member.op, self.engine.loads(member)) {
                 for task in &mut tasks {
-                    let files = (task.part_of(&loads.files) / task.share.max(1e-12)).min(loads.keys.distinct.value.max(1.0) + 1.0).min(task.part_of(&loads.rows).ceil());
-                    task.work += cost(task.part_of(&loads.rows), task.part_of(&loads.bytes)) + (files - 1.0).max(0.0) * task_overhead(self.settings);
+                    let files = (task.part_of(&loads.files) / task.share.max(1e-12))
+                        .min(loads.keys.distinct.value.max(1.0) + 1.0)
+                        .min(task.part_of(&loads.rows).ceil());
+                    task.work += cost(task.part_of(&loads.rows), task.part_of(&loads.bytes))
+                        + (files - 1.0).max(0.0) * task_overhead(self.settings);
                     self.result.regions[region].files += files;
                 }
             }
@@ -169,14 +182,25 @@ impl Simulator<'_> {
 
     fn reading(&mut self, source: &Node, region: usize) -> Vec<Task> {
         let plain = |rows: &[f64], copies: usize| {
-            let task = |(at, rows): (usize, &f64)| Task { covers: at..at + 1, share: 1.0 / copies as f64, work: rows / copies as f64, region };
-            rows.iter().enumerate().flat_map(|entry| std::iter::repeat_n(task(entry), copies)).collect()
+            let task = |(at, rows): (usize, &f64)| Task {
+                covers: at..at + 1,
+                share: 1.0 / copies as f64,
+                work: rows / copies as f64,
+                region,
+            };
+            rows.iter().enumerate().flat_map(|entry| std::iter::repeat_n(task(entry), copies)).collect::<Vec<_>>()
         };
         match &source.op {
             Operator::Exchange(_) => self.reading_shuffles(&[source], &[], region),
             Operator::Scan(_) => {
                 let layout = self.engine.layout(source);
-                plain(&layout.task_rows, layout.real_tasks.div_ceil(layout.task_rows.len().max(1)).clamp(1, MAX_COPIES))
+                let busy = layout.task_rows.iter().filter(|rows| **rows > 0.0).count();
+                let mut tasks: Vec<Task> = plain(
+                    &layout.task_rows,
+                    if layout.scale > 1.0 { layout.real_tasks.div_ceil(busy.max(1)).clamp(1, MAX_COPIES) } else { 1 },
+                );
+                tasks.retain(|task| layout.scale == 1.0 || task.work > 0.0);
+                tasks
             }
             Operator::Written { plan, .. } => {
                 // A file is read by as many tasks as its size calls for, however few wrote it.
@@ -184,14 +208,21 @@ impl Simulator<'_> {
                 let even = (rows.iter().sum::<f64>() / self.settings.slots() as f64).max(task_overhead(self.settings));
                 let parts = |(at, rows): (usize, &f64)| {
                     let copies = (rows / even).ceil().max(1.0);
-                    std::iter::repeat_n(Task { covers: at..at + 1, share: 1.0 / copies, work: rows / copies, region }, copies as usize)
+                    std::iter::repeat_n(
+                        Task { covers: at..at + 1, share: 1.0 / copies, work: rows / copies, region },
+                        copies as usize,
+                    )
                 };
                 rows.iter().enumerate().filter(|(_, rows)| **rows > 0.0).flat_map(parts).collect()
             }
             Operator::Union { .. } => {
                 let (mut all, mut first) = (Vec::new(), 0);
                 for input in &source.inputs {
-                    all.extend(self.tasks(input).into_iter().map(|task| Task { covers: task.covers.start + first..task.covers.end + first, ..task }));
+                    all.extend(
+                        self.tasks(input)
+                            .into_iter()
+                            .map(|task| Task { covers: task.covers.start + first..task.covers.end + first, ..task }),
+                    );
                     first += self.engine.tasks(input);
                 }
                 all
@@ -209,7 +240,10 @@ impl Simulator<'_> {
         if self.broadcast.insert(exchange.signature) {
             let tasks = self.tasks(&exchange.inputs[0]);
             self.run_stage(&tasks);
-            self.result.time += self.engine.loads(exchange).map_or(0.0, |loads| cost(loads.rows.iter().sum(), loads.bytes.iter().sum()));
+            self.result.time += self
+                .engine
+                .loads(exchange)
+                .map_or(0.0, |loads| cost(loads.rows.iter().sum(), loads.bytes.iter().sum()));
         }
     }
 
@@ -220,7 +254,12 @@ impl Simulator<'_> {
         }
         let mut tasks = self.tasks(&exchange.inputs[0]);
         let loads = self.engine.loads(exchange).unwrap_or_default();
-        let group_rows = |map: usize| loads.blocks.get(&(map / loads.maps_per_group.max(1))).map_or(0.0, |block| block.iter().sum::<f64>() / loads.maps_per_group as f64);
+        let group_rows = |map: usize| {
+            loads
+                .blocks
+                .get(&(map / loads.maps_per_group.max(1)))
+                .map_or(0.0, |block| block.iter().sum::<f64>() / loads.maps_per_group as f64)
+        };
         let sent: Vec<f64> = (0..self.engine.tasks(&exchange.inputs[0])).map(group_rows).collect();
         let width = loads.bytes.iter().sum::<f64>() / loads.rows.iter().sum::<f64>().max(1.0);
         let sending: Vec<Task> = tasks.iter().map(|task| Task { work: task.part_of(&sent), ..task.clone() }).collect();

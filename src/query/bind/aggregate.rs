@@ -34,46 +34,84 @@ struct Lifter {
 
 impl Binder<'_> {
     pub(super) fn aggregate(&mut self, mut input: Node, grouping: Grouping<'_>, exprs: &mut [Expr]) -> Result<Node> {
-        let keys = unique(grouping.keys.iter().cloned()).into_iter().map(|key| (input.materialize(&key, self.source.text(key.span)), key));
+        let keys = unique(grouping.keys.iter().cloned())
+            .into_iter()
+            .map(|key| (input.materialize(&key, self.source.text(key.span)), key));
         let keys = keys.map(|(column, key)| (key, column)).collect();
-        let mut lifter = Lifter { input, keys, grouping_id: None, calls: Vec::new(), arguments: Vec::new(), typing: self.typing(grouping.span) };
+        let mut lifter = Lifter {
+            input,
+            keys,
+            grouping_id: None,
+            calls: Vec::new(),
+            arguments: Vec::new(),
+            typing: self.typing(grouping.span),
+        };
         if let Some(sets) = grouping.sets {
-            lifter.expand(&sets.iter().map(|set| set.iter().map(|at| &grouping.keys[*at]).collect()).collect::<Vec<_>>());
+            lifter
+                .expand(&sets.iter().map(|set| set.iter().map(|at| &grouping.keys[*at]).collect()).collect::<Vec<_>>());
         }
         for expr in exprs {
             *expr = lifter.lift(expr).map_err(|loose| {
-                self.error(loose, format!("`{}` is neither grouped nor aggregated; add it to GROUP BY", self.source.text(loose)))
+                self.error(
+                    loose,
+                    format!("`{}` is neither grouped nor aggregated; add it to GROUP BY", self.source.text(loose)),
+                )
             })?;
         }
         let groups = lifter.keys.into_iter().map(|(_, column)| column).chain(lifter.grouping_id).collect();
-        Ok(build(lifter.input, groups, lifter.calls.into_iter().map(|(_, call)| call).collect(), lifter.typing, grouping.block))
+        Ok(build(
+            lifter.input,
+            groups,
+            lifter.calls.into_iter().map(|(_, call)| call).collect(),
+            lifter.typing,
+            grouping.block,
+        ))
     }
 
     /// Spark aggregates by the pivot column first, and then turns its values into columns.
-    pub(super) fn pivot(&mut self, input: Bound, aggregates: &[ast::Item], column: &ast::Expr, values: &[ast::Item], span: Span) -> Result<Bound> {
+    pub(super) fn pivot(
+        &mut self,
+        input: Bound,
+        aggregates: &[ast::Item],
+        column: &ast::Expr,
+        values: &[ast::Item],
+        span: Span,
+    ) -> Result<Bound> {
         let (context, typing) = (Context::new(&input, None, None), self.typing(span));
         let pivot = self.expression(column, &context)?;
-        let mut exprs = aggregates.iter().map(|item| self.expression(&item.expr, &context)).collect::<Result<Vec<_>>>()?;
+        let mut exprs =
+            aggregates.iter().map(|item| self.expression(&item.expr, &context)).collect::<Result<Vec<_>>>()?;
         let used = columns_of(exprs.iter().chain([&pivot]));
-        let mut names: Vec<Named> = input.scope.shown().filter(|named| !used.contains(&named.column)).cloned().collect();
+        let mut names: Vec<Named> =
+            input.scope.shown().filter(|named| !used.contains(&named.column)).cloned().collect();
         let groups = unique(names.iter().map(|named| named.column.clone()));
         let keys = [crate::query::tree::exprs_of(&groups), vec![pivot.clone()]].concat();
         exprs.push(pivot);
-        let mut plan = self.aggregate(input.plan, Grouping { keys: &keys, sets: None, span, block: None }, &mut exprs)?;
+        let mut plan =
+            self.aggregate(input.plan, Grouping { keys: &keys, sets: None, span, block: None }, &mut exprs)?;
         let mut calls = Vec::new();
         for value in values {
             let constant = typing.cast(self.constant(&value.expr)?, &exprs[aggregates.len()].data_type);
-            let label = value.aliases.first().map_or_else(|| super::naming::automatic_name(&value.expr, self.source), |alias| alias.text.clone());
+            let label = value
+                .aliases
+                .first()
+                .map_or_else(|| super::naming::automatic_name(&value.expr, self.source), |alias| alias.text.clone());
             let matches = typing.compare(Comparison::NullSafeEqual, exprs[aggregates.len()].clone(), constant);
             for (item, result) in aggregates.iter().zip(&exprs) {
-                let suffix = item.aliases.first().map_or_else(|| super::naming::automatic_name(&item.expr, self.source), |alias| alias.text.clone());
+                let suffix = item
+                    .aliases
+                    .first()
+                    .map_or_else(|| super::naming::automatic_name(&item.expr, self.source), |alias| alias.text.clone());
                 let name = if aggregates.len() == 1 { label.clone() } else { format!("{label}_{suffix}") };
                 let cell = plan.materialize(&typing.case(vec![matches.clone(), result.clone()]), &name);
                 calls.push(single_value(Expr::from(&cell).define(&name), cell));
                 names.extend(calls.last().map(|call| Named::bare(name, call.output.clone())));
             }
         }
-        Ok(Bound { plan: plan.then(Operator::Aggregate { groups, calls }, span), scope: Scope { names, open: input.scope.open } })
+        Ok(Bound {
+            plan: plan.then(Operator::Aggregate { groups, calls }, span),
+            scope: Scope { names, open: input.scope.open },
+        })
     }
 }
 
@@ -96,8 +134,14 @@ impl Lifter {
         // A set that is listed twice must give its rows twice, so its copies get ids of their own.
         let variant = |(at, set): (usize, &Vec<&Expr>)| {
             let absent = self.keys.iter().fold(0_i64, |bits, (key, _)| bits << 1 | i64::from(!set.contains(&key)));
-            let repeats = sets[..at].iter().filter(|earlier| self.keys.iter().all(|(key, _)| earlier.contains(&key) == set.contains(&key))).count() as i64;
-            let values = self.keys.iter().map(|(key, column)| if set.contains(&key) { Expr::from(column) } else { null_like(column) });
+            let repeats = sets[..at]
+                .iter()
+                .filter(|earlier| self.keys.iter().all(|(key, _)| earlier.contains(&key) == set.contains(&key)))
+                .count() as i64;
+            let values = self
+                .keys
+                .iter()
+                .map(|(key, column)| if set.contains(&key) { Expr::from(column) } else { null_like(column) });
             values.chain([Expr::literal(Value::Int(absent | repeats << 48), DataType::BigInt)]).collect()
         };
         let variants = sets.iter().enumerate().map(variant).collect();
@@ -109,21 +153,28 @@ impl Lifter {
 
     /// Fails with the place of a column that is neither grouped nor aggregated.
     fn lift(&mut self, expr: &Expr) -> Result<Expr, Span> {
-        if let Some((_, column)) = self.keys.iter().find(|(key, _)| key == expr && (self.grouping_id.is_some() || expr.as_literal().is_none())) {
+        if let Some((_, column)) =
+            self.keys.iter().find(|(key, _)| key == expr && (self.grouping_id.is_some() || expr.as_literal().is_none()))
+        {
             return Ok(Expr::from(column).at(expr.span));
         }
         match &expr.op {
             Op::Aggregate { function, distinct, name } => Ok(self.call(expr, *function, *distinct, name)),
             Op::Grouping => self.grouping(expr).ok_or(expr.span),
             Op::Column(column) if self.input.output.contains(column) => {
-                let in_grouped_struct = self.keys.iter().any(|(key, _)| key.as_column().is_some_and(|key| key.with_fields().contains(column)));
+                let in_grouped_struct = self
+                    .keys
+                    .iter()
+                    .any(|(key, _)| key.as_column().is_some_and(|key| key.with_fields().contains(column)));
                 let field = || self.typing.opaque("a field of a grouped struct", Vec::new(), true);
                 in_grouped_struct.then(field).ok_or(expr.span)
             }
             _ => match (expr.args.iter().map(|arg| self.lift(arg)).collect(), &expr.op) {
                 (Ok(args), _) => Ok(expr.with_args(args)),
                 // An unknown function of ungrouped columns can only be the user's own aggregate.
-                (Err(_), Op::Opaque { gap, stable: false }) if !super::select::is_aggregating(expr) => Ok(self.call(expr, Aggregate::Holistic, false, &gap.what)),
+                (Err(_), Op::Opaque { gap, stable: false }) if !super::select::is_aggregating(expr) => {
+                    Ok(self.call(expr, Aggregate::Holistic, false, &gap.what))
+                }
                 (Err(loose), _) => Err(loose),
             },
         }
@@ -131,10 +182,14 @@ impl Lifter {
 
     fn grouping(&self, expr: &Expr) -> Option<Expr> {
         let id = Expr::from(self.grouping_id.as_ref()?);
-        let mask = |bits: i64| self.typing.call("&", vec![id.clone(), Expr::literal(Value::Int(bits), DataType::BigInt)]);
+        let mask =
+            |bits: i64| self.typing.call("&", vec![id.clone(), Expr::literal(Value::Int(bits), DataType::BigInt)]);
         let Some(asked) = expr.args.first() else { return Some(mask((1 << 48) - 1)) };
         let place = self.keys.iter().rev().position(|(key, _)| key == asked)?;
-        Some(self.typing.cast(self.typing.compare(Comparison::Greater, mask(1 << place.min(62)), Expr::integer(0)), &DataType::TinyInt))
+        Some(self.typing.cast(
+            self.typing.compare(Comparison::Greater, mask(1 << place.min(62)), Expr::integer(0)),
+            &DataType::TinyInt,
+        ))
     }
 
     fn argument(&mut self, arg: &Expr) -> Col {
@@ -157,7 +212,9 @@ impl Lifter {
             output.gap = output.gap.or(Some(Gap::new(what, expr.span)));
         }
         // Float sums and collected lists depend on the order in which rows arrive.
-        let ordered = expr.data_type == DataType::Unknown || function.collects() || (expr.data_type.is_float() && !function.ignores_duplicates());
+        let ordered = expr.data_type == DataType::Unknown
+            || function.collects()
+            || (expr.data_type.is_float() && !function.ignores_duplicates());
         output.stable &= !ordered;
         let call = AggregateCall { output: output.into(), function, args, distinct };
         let result = Expr::from(&call.output).at(expr.span);
@@ -176,23 +233,34 @@ fn build(input: Node, groups: Vec<Col>, calls: Vec<AggregateCall>, typing: Typin
     let (distinct_calls, plain_calls): (Vec<_>, Vec<_>) = calls.into_iter().partition(|call| call.distinct);
     let keyed = unique(sets.concat());
     let plain_args = unique(plain_calls.iter().flat_map(|call| call.args.clone()));
-    let [set_number, marker]: [Col; 2] = ["set", "row"].map(|name| Definition::computed(name, DataType::Int, span).into());
-    let [keyed_copies, plain_copies] = [&keyed, &plain_args].map(|columns| columns.iter().map(copy_of).collect::<Vec<_>>());
+    let [set_number, marker]: [Col; 2] =
+        ["set", "row"].map(|name| Definition::computed(name, DataType::Int, span).into());
+    let [keyed_copies, plain_copies] =
+        [&keyed, &plain_args].map(|columns| columns.iter().map(copy_of).collect::<Vec<_>>());
     let variant = |number: usize| {
         let shown = |column: &Col, present: bool| if present { Expr::from(column) } else { null_like(column) };
         let keyed = keyed.iter().map(|column| shown(column, number > 0 && sets[number - 1].contains(column)));
         let plain = plain_args.iter().map(|column| shown(column, number == 0));
-        keyed.chain(plain).chain([Expr::integer(number as i64), if number == 0 { Expr::integer(1) } else { null_like(&marker) }]).collect()
+        keyed
+            .chain(plain)
+            .chain([Expr::integer(number as i64), if number == 0 { Expr::integer(1) } else { null_like(&marker) }])
+            .collect()
     };
     let variants = (usize::from(plain_calls.is_empty())..=sets.len()).map(variant).collect();
     let columns = [&keyed_copies[..], &plain_copies, &[set_number.clone(), marker.clone()]].concat();
-    let renamed = |args: &[Col], from: &[Col], to: &[Col]| -> Vec<Col> { args.iter().filter_map(|arg| Some(to[from.iter().position(|known| known == arg)?].clone())).collect() };
+    let renamed = |args: &[Col], from: &[Col], to: &[Col]| -> Vec<Col> {
+        args.iter().filter_map(|arg| Some(to[from.iter().position(|known| known == arg)?].clone())).collect()
+    };
     let partial = |call: &AggregateCall| {
-        let args = if call.args.is_empty() { vec![marker.clone()] } else { renamed(&call.args, &plain_args, &plain_copies) };
+        let args =
+            if call.args.is_empty() { vec![marker.clone()] } else { renamed(&call.args, &plain_args, &plain_copies) };
         AggregateCall { output: copy_of(&call.output), args, ..call.clone() }
     };
     let partials: Vec<_> = plain_calls.iter().map(partial).collect();
-    let first = Operator::Aggregate { groups: [&groups[..], &keyed_copies, std::slice::from_ref(&set_number)].concat(), calls: partials.clone() };
+    let first = Operator::Aggregate {
+        groups: [&groups[..], &keyed_copies, std::slice::from_ref(&set_number)].concat(),
+        calls: partials.clone(),
+    };
     let mut plan = input.then(Operator::Expand { columns, variants }, span).then(first, span);
     let mut only_in = |number: usize, column: &Col| {
         let test = typing.compare(Comparison::Equal, Expr::from(&set_number), Expr::integer(number as i64));
@@ -206,7 +274,11 @@ fn build(input: Node, groups: Vec<Col>, calls: Vec<AggregateCall>, typing: Typin
     }
     for (call, partial) in plain_calls.into_iter().zip(partials) {
         let picked = single_value(copy_of(&call.output), only_in(0, &partial.output));
-        let of_no_rows = if call.function == Aggregate::Count { Expr::literal(Value::Int(0), DataType::BigInt) } else { null_like(&call.output) };
+        let of_no_rows = if call.function == Aggregate::Count {
+            Expr::literal(Value::Int(0), DataType::BigInt)
+        } else {
+            null_like(&call.output)
+        };
         results.push((call.output, typing.coalesce(vec![Expr::from(&picked.output), of_no_rows])));
         calls.push(picked);
     }

@@ -18,7 +18,8 @@ use crate::syntax::Span;
 use crate::syntax::ast::{Bound, Call, ExprKind, Frame, Window};
 
 /// One moment for the whole run, so that two queries see the same clock.
-static NOW: LazyLock<i64> = LazyLock::new(|| SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_micros() as i64));
+static NOW: LazyLock<i64> =
+    LazyLock::new(|| SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |elapsed| elapsed.as_micros() as i64));
 
 impl Binder<'_> {
     /// Functions that may be written without brackets.
@@ -27,7 +28,9 @@ impl Binder<'_> {
         match name {
             "current_timestamp" => Some(now()),
             "current_date" => Some(self.typing(span).cast(now(), &DataType::Date)),
-            "current_user" | "session_user" | "user" => Some(self.typing(span).opaque("the current user", Vec::new(), true)),
+            "current_user" | "session_user" | "user" => {
+                Some(self.typing(span).opaque("the current user", Vec::new(), true))
+            }
             "grouping__id" => Some(Expr::new(Op::Grouping, Vec::new(), DataType::BigInt)),
             _ => None,
         }
@@ -39,22 +42,35 @@ impl Binder<'_> {
             return self.window_call(call, window, span, context);
         }
         if self.tables.declares_name(name) {
-            return Ok(typing.opaque(&format!("the function `{name}`"), self.expressions(&call.arguments, context)?, false));
+            return Ok(typing.opaque(
+                &format!("the function `{name}`"),
+                self.expressions(&call.arguments, context)?,
+                false,
+            ));
         }
         if let Some(function) = Aggregate::named(name) {
-            let (args, data_type) = self.aggregate_arguments(function, call, typing, &Context { aliases_first: false, ..*context })?;
+            let (args, data_type) =
+                self.aggregate_arguments(function, call, typing, &Context { aliases_first: false, ..*context })?;
             if args.iter().any(|arg| arg.any(|inner| matches!(inner.op, Op::Aggregate { .. } | Op::Window(_)))) {
-                return Err(self.error(span, "an aggregate cannot hold another aggregate or a window function; use a subquery"));
+                return Err(
+                    self.error(span, "an aggregate cannot hold another aggregate or a window function; use a subquery")
+                );
             }
             let distinct = call.distinct && !function.ignores_duplicates();
             let bound = Expr::new(Op::Aggregate { function, distinct, name: name.into() }, args, data_type).at(span);
             if let Some(block) = context.block {
-                self.outline.blocks[block].aggregates.push(WrittenCall { span, call: call.clone(), bound: bound.clone() });
+                self.outline.blocks[block].aggregates.push(WrittenCall {
+                    span,
+                    call: call.clone(),
+                    bound: bound.clone(),
+                });
             }
             return Ok(bound);
         }
         let args = self.expressions(&call.arguments, context)?;
-        let constant = self.bare_function(if name == "now" { "current_timestamp" } else { name }, span).filter(|_| args.is_empty());
+        let constant = self
+            .bare_function(if name == "now" { "current_timestamp" } else { name }, span)
+            .filter(|_| args.is_empty());
         Ok(match (name, constant) {
             (_, Some(constant)) => constant,
             ("rand" | "random", _) => Expr::new(Op::Random, Vec::new(), DataType::Double),
@@ -64,21 +80,36 @@ impl Binder<'_> {
         })
     }
 
-    fn aggregate_arguments(&mut self, function: Aggregate, call: &Call, typing: Typing, context: &Context<'_>) -> Result<(Vec<Expr>, DataType)> {
-        let counts_rows = function == Aggregate::Count && !call.distinct && matches!(&call.arguments[..], [only] if matches!(&only.kind, ExprKind::Star { qualifier, .. } if qualifier.is_empty()));
+    fn aggregate_arguments(
+        &mut self,
+        function: Aggregate,
+        call: &Call,
+        typing: Typing,
+        context: &Context<'_>,
+    ) -> Result<(Vec<Expr>, DataType)> {
+        let counts_rows = function == Aggregate::Count
+            && !call.distinct
+            && matches!(&call.arguments[..], [only] if matches!(&only.kind, ExprKind::Star { qualifier, .. } if qualifier.is_empty()));
         let mut args = if counts_rows { vec![Expr::integer(1)] } else { self.expressions(&call.arguments, context)? };
-        let Some(first) = args.first() else { return Err(self.error(typing.span, format!("`{}` needs an argument; give it one", call.name))) };
+        let Some(first) = args.first() else {
+            return Err(self.error(typing.span, format!("`{}` needs an argument; give it one", call.name)));
+        };
         let signature = function.signature(&first.data_type);
-        let mut tests = call.filter.iter().map(|filter| self.expression(filter, context)).collect::<Result<Vec<_>>>()?;
+        let mut tests =
+            call.filter.iter().map(|filter| self.expression(filter, context)).collect::<Result<Vec<_>>>()?;
         if call.name == "count_if" {
             tests.push(std::mem::replace(&mut args[0], Expr::integer(1)));
         } else if let Some((parameter, _)) = &signature {
             args[0] = typing.cast(args[0].clone(), parameter);
         }
         if !tests.is_empty() {
-            args[0] = typing.case(vec![all_of(tests.into_iter().map(|test| typing.condition(test)).collect()), args[0].clone()]);
+            args[0] = typing
+                .case(vec![all_of(tests.into_iter().map(|test| typing.condition(test)).collect()), args[0].clone()]);
         }
-        if function == Aggregate::Count && !call.distinct && args.iter().all(|arg| arg.as_literal().is_some_and(|value| !value.is_null())) {
+        if function == Aggregate::Count
+            && !call.distinct
+            && args.iter().all(|arg| arg.as_literal().is_some_and(|value| !value.is_null()))
+        {
             args.clear();
         }
         let unknown = if function == Aggregate::Count { DataType::BigInt } else { DataType::Unknown };
@@ -89,7 +120,9 @@ impl Binder<'_> {
         let Some(name) = &window.base else { return Ok(window.clone()) };
         let defined = context.block.into_iter().flat_map(|block| &self.outline.blocks[block].select.windows);
         let definition = defined.into_iter().find(|(known, _)| same_name(&known.text, &name.text));
-        let (_, definition) = definition.ok_or_else(|| self.error(name.span, format!("there is no window `{}`; define it in a WINDOW clause", name.text)))?;
+        let (_, definition) = definition.ok_or_else(|| {
+            self.error(name.span, format!("there is no window `{}`; define it in a WINDOW clause", name.text))
+        })?;
         Ok(Window { span: window.span, ..definition.clone() })
     }
 
@@ -116,7 +149,11 @@ impl Binder<'_> {
         };
         let bound = Expr::new(Op::Window(Arc::new(shape)), args, data_type).at(span);
         if let Some(block) = context.block {
-            self.outline.blocks[block].windows.push(WrittenCall { span, call: Call { over: Some(window), ..call.clone() }, bound: bound.clone() });
+            self.outline.blocks[block].windows.push(WrittenCall {
+                span,
+                call: Call { over: Some(window), ..call.clone() },
+                bound: bound.clone(),
+            });
         }
         Ok(bound)
     }

@@ -29,7 +29,9 @@ fn named_table(argument: &ast::Expr) -> String {
 impl Binder<'_> {
     /// Marks a table of the block with the join hints that name it.
     pub(super) fn hinted(&self, plan: Node, name: Option<&str>, block: usize) -> Node {
-        let names_it = |hint: &&ast::Hint| hint.arguments.iter().any(|argument| name.is_some_and(|name| same_name(name, &named_table(argument))));
+        let names_it = |hint: &&ast::Hint| {
+            hint.arguments.iter().any(|argument| name.is_some_and(|name| same_name(name, &named_table(argument))))
+        };
         let hints = self.outline.blocks[block].select.hints.iter().filter(names_it).filter_map(join_hint);
         hints.fold(plan, |plan, hint| plan.then(Operator::Hint(hint), hint.span))
     }
@@ -48,7 +50,9 @@ impl Binder<'_> {
                     self.remark(hint.span, "Spark ignores REBALANCE while AQE is off".into());
                     continue;
                 }
-                (_, "COALESCE" | "REPARTITION" | "REPARTITION_BY_RANGE" | "REBALANCE") => self.partitioning_hint(&name, hint, &bound)?,
+                (_, "COALESCE" | "REPARTITION" | "REPARTITION_BY_RANGE" | "REBALANCE") => {
+                    self.partitioning_hint(&name, hint, &bound)?
+                }
                 _ => {
                     self.remark(hint.span, format!("Spark has no hint named {name} and ignores it"));
                     continue;
@@ -60,16 +64,27 @@ impl Binder<'_> {
     }
 
     fn check_hinted_tables(&mut self, hint: &ast::Hint, block: usize) {
-        let known: Vec<String> = self.outline.blocks[block].factors.iter().filter_map(|factor| factor.name.clone()).collect();
-        for table in hint.arguments.iter().map(named_table).filter(|table| !known.iter().any(|name| same_name(name, table))) {
-            let message = format!("Spark ignores this hint: its SELECT has no table called `{table}`, and an aliased table goes by its alias ({})", known.join(", "));
+        let known: Vec<String> =
+            self.outline.blocks[block].factors.iter().filter_map(|factor| factor.name.clone()).collect();
+        for table in
+            hint.arguments.iter().map(named_table).filter(|table| !known.iter().any(|name| same_name(name, table)))
+        {
+            let message = format!(
+                "Spark ignores this hint: its SELECT has no table called `{table}`, and an aliased table goes by its alias ({})",
+                known.join(", ")
+            );
             self.remark(hint.span, message);
         }
     }
 
     fn partitioning_hint(&mut self, name: &str, hint: &ast::Hint, bound: &Bound) -> Result<Operator> {
-        let count = hint.arguments.first().and_then(super::select::ordinal).map(|count| count.clamp(1, MAX_PARTITIONS as usize));
-        let columns: Vec<_> = hint.arguments.iter().filter(|argument| !matches!(argument.kind, ExprKind::Literal(..))).cloned().collect();
+        let count = hint
+            .arguments
+            .first()
+            .and_then(super::select::ordinal)
+            .map(|count| count.clamp(1, MAX_PARTITIONS as usize));
+        let columns: Vec<_> =
+            hint.arguments.iter().filter(|argument| !matches!(argument.kind, ExprKind::Literal(..))).cloned().collect();
         let keys = self.expressions(&columns, &Context::new(bound, None, None))?;
         let distribution = match name {
             "COALESCE" => return Ok(Operator::Coalesce(count.unwrap_or(1))),

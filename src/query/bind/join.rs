@@ -13,7 +13,8 @@ use crate::syntax::ast::{self, Constraint, FactorKind, Name, Relation};
 impl Binder<'_> {
     pub(super) fn join(&mut self, join: &ast::Join, block: usize, outer: Option<&Context<'_>>) -> Result<Bound> {
         let left = self.relation(&join.sides[0], block, outer)?;
-        if let (Relation::Factor(factor), Constraint::None, JoinKind::Inner | JoinKind::Left) = (&join.sides[1], &join.constraint, join.kind)
+        if let (Relation::Factor(factor), Constraint::None, JoinKind::Inner | JoinKind::Left) =
+            (&join.sides[1], &join.constraint, join.kind)
             && let (FactorKind::Function(call), Some("LATERAL")) = (&factor.kind, factor.modifier)
             && generator_call(call).is_some()
         {
@@ -21,15 +22,24 @@ impl Binder<'_> {
         }
         let right = self.relation(&join.sides[1], block, outer)?;
         let number = self.outline.blocks[block].joins.len();
-        let mut scope = Scope { names: [&left.scope.names[..], &right.scope.names].concat(), open: left.scope.open.clone().or(right.scope.open.clone()) };
+        let mut scope = Scope {
+            names: [&left.scope.names[..], &right.scope.names].concat(),
+            open: left.scope.open.clone().or(right.scope.open.clone()),
+        };
         let (mut condition, mut keys, mut written) = (Vec::new(), Vec::new(), Condition::Other);
         match &join.constraint {
             Constraint::On(test) => {
                 let available = [&left.plan.output[..], &right.plan.output].concat();
-                condition = self.conditions(test, Some(number), &Context { scope: &scope, available: &available, ..Context::new(&left, Some(block), outer) })?;
+                condition = self.conditions(
+                    test,
+                    Some(number),
+                    &Context { scope: &scope, available: &available, ..Context::new(&left, Some(block), outer) },
+                )?;
                 written = Condition::On(test.span);
             }
-            Constraint::Using(names) => (keys, written) = (names.clone(), Condition::Using(names[names.len() - 1].span.end)),
+            Constraint::Using(names) => {
+                (keys, written) = (names.clone(), Condition::Using(names[names.len() - 1].span.end))
+            }
             Constraint::Natural => {
                 let names = left.scope.shown().map(|named| Name { text: named.name.clone(), span: join.keyword });
                 keys = names.filter(|name| right.scope.knows(std::slice::from_ref(name))).collect();
@@ -40,7 +50,8 @@ impl Binder<'_> {
         }
         let mut pairs = Vec::new();
         for key in &keys {
-            let mut operand = |side: &Bound| self.column(std::slice::from_ref(key), &Context::new(side, Some(block), None));
+            let mut operand =
+                |side: &Bound| self.column(std::slice::from_ref(key), &Context::new(side, Some(block), None));
             let operands = [operand(&left)?, operand(&right)?];
             let term = self.typing(key.span).compare(Comparison::Equal, operands[0].clone(), operands[1].clone());
             pairs.extend(operands[0].as_column().cloned().zip(operands[1].as_column().cloned()));
@@ -49,15 +60,26 @@ impl Binder<'_> {
         let (scopes, mut inputs) = ([left.scope.names, right.scope.names], vec![left.plan, right.plan]);
         let hints = [inputs[0].take_hint(), inputs[1].take_hint()];
         // Spark puts a projection over a USING join, which keeps it out of join reordering.
-        let mut plan = Node::new(Operator::Join(Join { hints, ..Join::new(join.kind, condition) }), inputs, join.keyword).in_block(Some(block).filter(|_| keys.is_empty()));
+        let mut plan =
+            Node::new(Operator::Join(Join { hints, ..Join::new(join.kind, condition) }), inputs, join.keyword)
+                .in_block(Some(block).filter(|_| keys.is_empty()));
         let repeatable = plan.is_repeatable();
         let (mut front, mut hidden, mut merged) = (Vec::new(), Vec::new(), Vec::new());
         for (key, (a, b)) in keys.iter().zip(pairs) {
-            let position = |side: &[Named], column| side.iter().position(|named| named.column == column && !named.hidden && crate::spark::types::same_name(&named.name, &key.text));
-            let (Some(first), Some(second)) = (position(&scopes[0], a.clone()), position(&scopes[1], b.clone())) else { continue };
+            let position = |side: &[Named], column| {
+                side.iter().position(|named| {
+                    named.column == column && !named.hidden && crate::spark::types::same_name(&named.name, &key.text)
+                })
+            };
+            let (Some(first), Some(second)) = (position(&scopes[0], a.clone()), position(&scopes[1], b.clone())) else {
+                continue;
+            };
             let named = match join.kind {
                 JoinKind::Right => scopes[1][second].clone(),
-                JoinKind::Full => Named::bare(&scopes[0][first].name, plan.materialize(&self.typing(key.span).coalesce(vec![Expr::from(&a), Expr::from(&b)]), &key.text)),
+                JoinKind::Full => Named::bare(
+                    &scopes[0][first].name,
+                    plan.materialize(&self.typing(key.span).coalesce(vec![Expr::from(&a), Expr::from(&b)]), &key.text),
+                ),
                 _ => scopes[0][first].clone(),
             };
             hidden.extend([first, scopes[0].len() + second]);
@@ -68,13 +90,27 @@ impl Binder<'_> {
             scope.names.truncate(scopes[0].len());
         }
         // The keys come first, in the order of USING, for `t.*` as well as for `*`.
-        let is_shown = |named: &&Named| front.iter().any(|shown| shown.column == named.column && shown.name == named.name);
-        let keys = hidden.iter().filter_map(|at| scope.names.get(*at)).filter(|named| !is_shown(named)).map(|named| Named { hidden: true, ..named.clone() });
-        let others = scope.names.iter().enumerate().filter(|(at, _)| !hidden.contains(at)).map(|(_, named)| named.clone());
+        let is_shown =
+            |named: &&Named| front.iter().any(|shown| shown.column == named.column && shown.name == named.name);
+        let keys = hidden
+            .iter()
+            .filter_map(|at| scope.names.get(*at))
+            .filter(|named| !is_shown(named))
+            .map(|named| Named { hidden: true, ..named.clone() });
+        let others =
+            scope.names.iter().enumerate().filter(|(at, _)| !hidden.contains(at)).map(|(_, named)| named.clone());
         scope.names = keys.chain(front.iter().cloned()).chain(others).collect();
         scope.names.sort_by_key(|named| !named.hidden);
         let sides = [join.sides[0].span(), join.sides[1].span()];
-        self.outline.blocks[block].joins.push(WrittenJoin { kind: join.kind, sides, span: join.span, condition: written, scopes, merged, repeatable });
+        self.outline.blocks[block].joins.push(WrittenJoin {
+            kind: join.kind,
+            sides,
+            span: join.span,
+            condition: written,
+            scopes,
+            merged,
+            repeatable,
+        });
         Ok(Bound { plan, scope })
     }
 }

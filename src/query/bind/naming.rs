@@ -17,16 +17,25 @@ pub fn automatic_name(expr: &Expr, source: &Source) -> String {
 }
 
 fn spelled(expr: &Expr, source: &Source) -> String {
-    let all = |exprs: &[Expr], separator: &str| exprs.iter().map(|part| spelled(part, source)).collect::<Vec<_>>().join(separator);
+    let all = |exprs: &[Expr], separator: &str| {
+        exprs.iter().map(|part| spelled(part, source)).collect::<Vec<_>>().join(separator)
+    };
     match &expr.kind {
         ExprKind::Column(_) => automatic_name(expr, source),
         ExprKind::Literal(value, _) if value.is_null() => "NULL".into(),
         ExprKind::Literal(value, data_type) => to_text(value, data_type, Zone::UTC),
         ExprKind::Star { .. } => "1".into(),
         ExprKind::Cast { value, to, lenient } => {
-            format!("{}CAST({} AS {})", if *lenient { "TRY_" } else { "" }, spelled(value, source), to.to_string().replace(", ", ","))
+            format!(
+                "{}CAST({} AS {})",
+                if *lenient { "TRY_" } else { "" },
+                spelled(value, source),
+                to.to_string().replace(", ", ",")
+            )
         }
-        ExprKind::Operator(name, operands) if operands.len() == 2 && !name.starts_with(char::is_alphabetic) => format!("({})", all(operands, &format!(" {name} "))),
+        ExprKind::Operator(name, operands) if operands.len() == 2 && !name.starts_with(char::is_alphabetic) => {
+            format!("({})", all(operands, &format!(" {name} ")))
+        }
         ExprKind::Operator(name, operands) => format!("{name}({})", all(operands, ", ")),
         ExprKind::Call(call) if call.over.is_none() && call.filter.is_none() => {
             format!("{}({}{})", call.name, if call.distinct { "DISTINCT " } else { "" }, all(&call.arguments, ", "))

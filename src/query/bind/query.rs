@@ -34,33 +34,49 @@ impl Binder<'_> {
     fn query_body(&mut self, query: &ast::Query, outer: Option<&Context<'_>>) -> Result<Bound> {
         let by_all = matches!(&query.order_by[..], [only] if matches!(&only.expr.kind, ExprKind::Column(path) if self.source.text(ast::path_span(path)).eq_ignore_ascii_case("all")));
         let orderings = if by_all { &[] } else { &query.order_by[..] };
-        let trailing: Vec<&ast::Expr> = orderings.iter().map(|ordering| &ordering.expr).chain(&query.distribute_by).collect();
+        let trailing: Vec<&ast::Expr> =
+            orderings.iter().map(|ordering| &ordering.expr).chain(&query.distribute_by).collect();
         let mut block = None;
         let (Bound { mut plan, scope }, mut keys) = if let Body::Select(select) = &query.body {
             let number = self.outline.blocks.len();
             let bound = self.select(select, &trailing, outer)?;
             let written = &mut self.outline.blocks[number];
             written.ordered = !query.order_by.is_empty() || query.limit.is_some() || query.offset.is_some();
-            (written.distribute_by, written.sorts_locally) = ((!query.distribute_by.is_empty()).then_some(query.distribute_span), query.sorts_locally);
+            (written.distribute_by, written.sorts_locally) =
+                ((!query.distribute_by.is_empty()).then_some(query.distribute_span), query.sorts_locally);
             block = Some(number);
             bound
         } else {
             let bound = self.body(&query.body, outer)?;
-            let items: Vec<_> = bound.scope.shown().map(|named| (named.name.clone(), Expr::from(&named.column))).collect();
-            let keys = trailing.iter().map(|key| self.item_or_expression(key, &items, &Context::new(&bound, None, outer))).collect::<Result<_>>()?;
+            let items: Vec<_> =
+                bound.scope.shown().map(|named| (named.name.clone(), Expr::from(&named.column))).collect();
+            let keys = trailing
+                .iter()
+                .map(|key| self.item_or_expression(key, &items, &Context::new(&bound, None, outer)))
+                .collect::<Result<_>>()?;
             (bound, keys)
         };
         let distribute_by = keys.split_off(orderings.len());
-        let mut sort_key = |key: &Expr, by: &ast::Ordering| SortKey { column: plan.materialize(key, self.source.text(key.span)), descending: by.descending, nulls_first: by.nulls_first };
+        let mut sort_key = |key: &Expr, by: &ast::Ordering| SortKey {
+            column: plan.materialize(key, self.source.text(key.span)),
+            descending: by.descending,
+            nulls_first: by.nulls_first,
+        };
         let order: Vec<SortKey> = match by_all {
             true => scope.columns().iter().map(|column| sort_key(&column.into(), &query.order_by[0])).collect(),
             false => keys.iter().zip(orderings).map(|(key, by)| sort_key(key, by)).collect(),
         };
         if !distribute_by.is_empty() {
-            let exchange = Exchange::new(Distribution::Hash, distribute_by, self.settings.partitions(), Cause::User { counted: false });
+            let exchange = Exchange::new(
+                Distribution::Hash,
+                distribute_by,
+                self.settings.partitions(),
+                Cause::User { counted: false },
+            );
             plan = plan.then(Operator::Exchange(exchange), query.distribute_span).in_block(block);
         }
-        let mut amount = |expr: &Option<ast::Expr>| expr.as_ref().map(|expr| Ok(self.whole_number(expr)?.max(0) as u64)).transpose();
+        let mut amount =
+            |expr: &Option<ast::Expr>| expr.as_ref().map(|expr| Ok(self.whole_number(expr)?.max(0) as u64)).transpose();
         plan = match (amount(&query.limit)?, amount(&query.offset)?) {
             (None, None) if order.is_empty() => plan,
             (None, None) => plan.then(Operator::Sort(order), query.order_span),
@@ -79,7 +95,10 @@ impl Binder<'_> {
             Body::Values(rows, alias) => self.values(rows).and_then(|bound| self.aliased(bound, alias.as_ref())),
             Body::Table(path) => self.table(path),
             Body::Set { operator: SetOperator::Union, all, keyword, .. } => {
-                let branches = union_branches(body, *all).into_iter().map(|branch| self.body(branch, outer)).collect::<Result<_>>()?;
+                let branches = union_branches(body, *all)
+                    .into_iter()
+                    .map(|branch| self.body(branch, outer))
+                    .collect::<Result<_>>()?;
                 let Bound { plan, scope } = self.union(branches, *keyword)?;
                 Ok(Bound { plan: if *all { plan } else { distinct(plan, &scope, *keyword) }, scope })
             }
@@ -90,8 +109,13 @@ impl Binder<'_> {
                 }
                 self.align(&mut sides, *keyword)?;
                 let pairs = sides[0].scope.columns().into_iter().zip(sides[1].scope.columns());
-                let condition = pairs.map(|(a, b)| self.typing(*keyword).compare(Comparison::NullSafeEqual, (&a).into(), (&b).into())).collect();
-                let join = Join::new(if *operator == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti }, condition);
+                let condition = pairs
+                    .map(|(a, b)| self.typing(*keyword).compare(Comparison::NullSafeEqual, (&a).into(), (&b).into()))
+                    .collect();
+                let join = Join::new(
+                    if *operator == SetOperator::Intersect { JoinKind::Semi } else { JoinKind::Anti },
+                    condition,
+                );
                 let scope = sides[0].scope.clone();
                 let plan = Node::new(Operator::Join(join), sides.into_iter().map(|side| side.plan).collect(), *keyword);
                 Ok(Bound { plan: distinct(plan, &scope, *keyword), scope })
@@ -111,7 +135,13 @@ impl Binder<'_> {
         }
         let width = branches[0].scope.names.len();
         if let Some(odd) = branches.iter().find(|branch| branch.scope.names.len() != width) {
-            return Err(self.error(span, format!("one side has {width} columns and another {}; give them the same number", odd.scope.names.len())));
+            return Err(self.error(
+                span,
+                format!(
+                    "one side has {width} columns and another {}; give them the same number",
+                    odd.scope.names.len()
+                ),
+            ));
         }
         let typing = self.typing(span);
         for at in 0..width {
@@ -132,8 +162,15 @@ impl Binder<'_> {
             let definition = Definition::computed(&first.name, first.column.data_type.clone(), span);
             Named::bare(&first.name, definition.inheriting(sources.iter().map(|source| &source[at])).into())
         };
-        let scope = Scope { names: branches[0].scope.names.iter().enumerate().map(merged).collect(), open: branches[0].scope.open.clone() };
-        let plan = Node::new(Operator::Union { columns: scope.columns(), sources }, branches.into_iter().map(|branch| branch.plan).collect(), span);
+        let scope = Scope {
+            names: branches[0].scope.names.iter().enumerate().map(merged).collect(),
+            open: branches[0].scope.open.clone(),
+        };
+        let plan = Node::new(
+            Operator::Union { columns: scope.columns(), sources },
+            branches.into_iter().map(|branch| branch.plan).collect(),
+            span,
+        );
         Ok(Bound { plan, scope })
     }
 
@@ -141,7 +178,9 @@ impl Binder<'_> {
     fn multiset_operation(&mut self, operator: SetOperator, mut sides: Vec<Bound>, span: Span) -> Result<Bound> {
         let typing = self.typing(span);
         for (at, side) in sides.iter_mut().enumerate() {
-            side.scope.names.extend([0, 1].map(|counted| Named::bare("count", side.plan.materialize(&Expr::integer((at == counted).into()), "count"))));
+            side.scope.names.extend([0, 1].map(|counted| {
+                Named::bare("count", side.plan.materialize(&Expr::integer((at == counted).into()), "count"))
+            }));
         }
         let Bound { plan, mut scope } = self.union(sides, span)?;
         let Some(first_mark) = scope.names.len().checked_sub(2) else { return Ok(Bound { plan, scope }) };
@@ -152,17 +191,33 @@ impl Binder<'_> {
             distinct: false,
         };
         let calls: Vec<_> = scope.names.split_off(first_mark).into_iter().map(count).collect();
-        let times = typing.call(if operator == SetOperator::Intersect { "least" } else { "-" }, calls.iter().map(|call| (&call.output).into()).collect());
-        let repeat = Generate { source: typing.call("sequence", vec![Expr::integer(1), times.clone()]), position: None, columns: Vec::new(), unpacks: false, outer: false };
+        let times = typing.call(
+            if operator == SetOperator::Intersect { "least" } else { "-" },
+            calls.iter().map(|call| (&call.output).into()).collect(),
+        );
+        let repeat = Generate {
+            source: typing.call("sequence", vec![Expr::integer(1), times.clone()]),
+            position: None,
+            columns: Vec::new(),
+            unpacks: false,
+            outer: false,
+        };
         let plan = plan.then(Operator::Aggregate { groups: scope.columns(), calls }, span);
-        Ok(Bound { plan: plan.filtered(vec![typing.compare(Comparison::Greater, times, Expr::integer(0))]).then(Operator::Generate(repeat), span), scope })
+        Ok(Bound {
+            plan: plan
+                .filtered(vec![typing.compare(Comparison::Greater, times, Expr::integer(0))])
+                .then(Operator::Generate(repeat), span),
+            scope,
+        })
     }
 }
 
 /// A chain of unions is one operator. Under a distinct union, inner ones need not be distinct.
 fn union_branches(body: &Body, outer_all: bool) -> Vec<&Body> {
     match body {
-        Body::Set { operator: SetOperator::Union, all, sides, .. } if *all || !outer_all => sides.iter().flat_map(|side| union_branches(side, outer_all)).collect(),
+        Body::Set { operator: SetOperator::Union, all, sides, .. } if *all || !outer_all => {
+            sides.iter().flat_map(|side| union_branches(side, outer_all)).collect()
+        }
         _ => vec![body],
     }
 }

@@ -12,7 +12,8 @@ use crate::spark::{DataType, Field};
 use crate::syntax::Span;
 use crate::syntax::ast::{self, Alias, Call, ExprKind, Factor, FactorKind, Name, Relation};
 
-const GENERATORS: [&str; 8] = ["explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer", "stack", "json_tuple"];
+const GENERATORS: [&str; 8] =
+    ["explode", "explode_outer", "posexplode", "posexplode_outer", "inline", "inline_outer", "stack", "json_tuple"];
 
 pub fn generator_call(expr: &ast::Expr) -> Option<&Call> {
     if let ExprKind::Call(call) = &expr.kind { GENERATORS.contains(&call.name.as_str()).then_some(call) } else { None }
@@ -20,7 +21,10 @@ pub fn generator_call(expr: &ast::Expr) -> Option<&Call> {
 
 /// Rows and columns that we know nothing about.
 pub fn unknown(gap: Gap) -> Bound {
-    Bound { plan: Node::new(Operator::Unknown(gap.clone(), Vec::new()), Vec::new(), gap.span), scope: Scope { names: Vec::new(), open: Some(gap) } }
+    Bound {
+        plan: Node::new(Operator::Unknown(gap.clone(), Vec::new()), Vec::new(), gap.span),
+        scope: Scope { names: Vec::new(), open: Some(gap) },
+    }
 }
 
 impl Binder<'_> {
@@ -42,10 +46,27 @@ impl Binder<'_> {
         }
     }
 
-    pub(super) fn lateral(&mut self, mut input: Bound, generator: &ast::Expr, alias: Option<&Alias>, keeps_empty: bool, block: usize, outer: Option<&Context<'_>>) -> Result<Bound> {
-        let ExprKind::Call(call) = &generator.kind else { return Err(self.error(generator.span, "a function such as explode(...) is needed here; call one")) };
+    pub(super) fn lateral(
+        &mut self,
+        mut input: Bound,
+        generator: &ast::Expr,
+        alias: Option<&Alias>,
+        keeps_empty: bool,
+        block: usize,
+        outer: Option<&Context<'_>>,
+    ) -> Result<Bound> {
+        let ExprKind::Call(call) = &generator.kind else {
+            return Err(self.error(generator.span, "a function such as explode(...) is needed here; call one"));
+        };
         let args = self.expressions(&call.arguments, &Context::new(&input, Some(block), outer))?;
-        let names = self.generate(&mut input.plan, call, args, alias.map_or(&[], |alias| &alias.columns), keeps_empty, generator.span);
+        let names = self.generate(
+            &mut input.plan,
+            call,
+            args,
+            alias.map_or(&[], |alias| &alias.columns),
+            keeps_empty,
+            generator.span,
+        );
         let qualifier: Vec<String> = alias.iter().map(|alias| alias.name.text.clone()).collect();
         input.scope.open = input.scope.open.or(input.plan.gap().filter(|_| names.is_empty()));
         input.scope.names.extend(names.into_iter().map(|named| Named { qualifier: qualifier.clone(), ..named }));
@@ -53,16 +74,38 @@ impl Binder<'_> {
     }
 
     /// Adds a generator's rows to the plan and returns its columns.
-    pub(super) fn generate(&mut self, plan: &mut Node, call: &Call, mut args: Vec<Expr>, aliases: &[Name], outer: bool, span: Span) -> Vec<Named> {
+    pub(super) fn generate(
+        &mut self,
+        plan: &mut Node,
+        call: &Call,
+        mut args: Vec<Expr>,
+        aliases: &[Name],
+        outer: bool,
+        span: Span,
+    ) -> Vec<Named> {
         let (base, outer) = call.name.strip_suffix("_outer").map_or((&*call.name, outer), |base| (base, true));
         let element = args.first().map_or(DataType::Unknown, |source| source.data_type.part(0));
         let is_map = matches!(args.first().map(|source| &source.data_type), Some(DataType::Map(..)));
         let mut fields = match (base, &element) {
-            ("explode" | "posexplode" | "inline", DataType::Struct(fields)) if is_map || base == "inline" => fields.to_vec(),
-            ("explode" | "posexplode", known) if *known != DataType::Unknown => vec![Field::new("col", element.clone())],
+            ("explode" | "posexplode" | "inline", DataType::Struct(fields)) if is_map || base == "inline" => {
+                fields.to_vec()
+            }
+            ("explode" | "posexplode", known) if *known != DataType::Unknown => {
+                vec![Field::new("col", element.clone())]
+            }
             _ => {
-                let gap = args.iter().find_map(Expr::gap).unwrap_or_else(|| Gap::new(format!("the generator `{}`", call.name), span));
-                let column = |alias: &Name| Definition { gap: Some(gap.clone()), stable: false, ..Definition::computed(&alias.text, DataType::Unknown, span) }.into();
+                let gap = args
+                    .iter()
+                    .find_map(Expr::gap)
+                    .unwrap_or_else(|| Gap::new(format!("the generator `{}`", call.name), span));
+                let column = |alias: &Name| {
+                    Definition {
+                        gap: Some(gap.clone()),
+                        stable: false,
+                        ..Definition::computed(&alias.text, DataType::Unknown, span)
+                    }
+                    .into()
+                };
                 let columns: Vec<Col> = aliases.iter().map(column).collect();
                 plan.update(|plan| plan.then(Operator::Unknown(gap.clone(), columns.clone()), span));
                 return columns.into_iter().map(|column| Named::bare(column.name.clone(), column)).collect();
@@ -74,19 +117,29 @@ impl Binder<'_> {
         let source = args.remove(0);
         let named = |(at, field): (usize, Field)| {
             let name = aliases.get(at).map_or(field.name, |alias| alias.text.clone());
-            Named::bare(&name, Definition::computed(&name, field.data_type, span).inheriting([&source.define("")]).into())
+            Named::bare(
+                &name,
+                Definition::computed(&name, field.data_type, span).inheriting([&source.define("")]).into(),
+            )
         };
         let names: Vec<Named> = fields.into_iter().enumerate().map(named).collect();
         let mut columns: Vec<Col> = names.iter().map(|named| named.column.clone()).collect();
         let position = (base == "posexplode").then(|| columns.remove(0));
-        plan.update(|plan| plan.then(Operator::Generate(Generate { source, position, columns, unpacks: is_map || base == "inline", outer }), span));
+        plan.update(|plan| {
+            plan.then(
+                Operator::Generate(Generate { source, position, columns, unpacks: is_map || base == "inline", outer }),
+                span,
+            )
+        });
         names
     }
 
     pub(super) fn factor(&mut self, factor: &Factor, block: usize, outer: Option<&Context<'_>>) -> Result<Bound> {
         let mut bound = match &factor.kind {
             _ if factor.modifier == Some("LATERAL") => unknown(Gap::new("a LATERAL subquery", factor.span)),
-            FactorKind::Nested(relation) if factor.alias.is_none() && factor.modifier.is_none() => return self.relation(relation, block, outer),
+            FactorKind::Nested(relation) if factor.alias.is_none() && factor.modifier.is_none() => {
+                return self.relation(relation, block, outer);
+            }
             FactorKind::Nested(relation) => {
                 self.outline.blocks[block].has_unresolved = true;
                 self.relation(relation, block, outer)?
@@ -100,10 +153,19 @@ impl Binder<'_> {
             bound.plan = bound.plan.then(Operator::Unknown(Gap::new(modifier, factor.span), Vec::new()), factor.span);
         }
         let mut bound = self.aliased(bound, factor.alias.as_ref())?;
-        let table_name = if let FactorKind::Table(path) = &factor.kind { path.last().filter(|_| !super::tables::is_path_table(path)) } else { None };
+        let table_name = if let FactorKind::Table(path) = &factor.kind {
+            path.last().filter(|_| !super::tables::is_path_table(path))
+        } else {
+            None
+        };
         let name = factor.alias.as_ref().map(|alias| &alias.name).or(table_name).map(|name| name.text.clone());
         bound.plan = self.hinted(bound.plan, name.as_deref(), block);
-        let written = outline::Factor { span: factor.span, name, columns: bound.scope.names.clone(), repeatable: bound.plan.is_repeatable() };
+        let written = outline::Factor {
+            span: factor.span,
+            name,
+            columns: bound.scope.names.clone(),
+            repeatable: bound.plan.is_repeatable(),
+        };
         self.outline.blocks[block].factors.push(written);
         Ok(bound)
     }
@@ -119,7 +181,10 @@ impl Binder<'_> {
         if bound.scope.open.is_some() && !columns.is_empty() {
             names.clear();
         } else if !columns.is_empty() && columns.len() != names.len() {
-            return Err(self.error(columns[0].span, format!("{} names are given for {} columns; give one for each", columns.len(), names.len())));
+            return Err(self.error(
+                columns[0].span,
+                format!("{} names are given for {} columns; give one for each", columns.len(), names.len()),
+            ));
         }
         for (at, named) in names.iter_mut().enumerate() {
             named.qualifier = qualifier.to_vec();
@@ -132,33 +197,52 @@ impl Binder<'_> {
         let span = rows[0].span;
         let mut bound: Vec<Vec<Expr>> = Vec::new();
         for row in rows {
-            let cells = if let ExprKind::Operator("tuple", cells) = &row.kind { cells } else { std::slice::from_ref(row) };
+            let cells =
+                if let ExprKind::Operator("tuple", cells) = &row.kind { cells } else { std::slice::from_ref(row) };
             if bound.first().is_some_and(|first| first.len() != cells.len()) {
-                return Err(self.error(row.span, format!("this row has {} values and the first {}; give them the same number", cells.len(), bound[0].len())));
+                return Err(self.error(
+                    row.span,
+                    format!(
+                        "this row has {} values and the first {}; give them the same number",
+                        cells.len(),
+                        bound[0].len()
+                    ),
+                ));
             }
             bound.push(cells.iter().map(|cell| self.constant(cell)).collect::<Result<_>>()?);
         }
         let typing = self.typing(span);
         let mut names = Vec::new();
         for at in 0..bound[0].len() {
-            let common = widest_type(bound.iter().map(|row| &row[at].data_type), typing.rules).unwrap_or(DataType::Unknown);
+            let common =
+                widest_type(bound.iter().map(|row| &row[at].data_type), typing.rules).unwrap_or(DataType::Unknown);
             bound.iter_mut().for_each(|row| row[at] = typing.cast(row[at].clone(), &common));
             let definition = Definition::computed(format!("col{}", at + 1), common, span);
-            let definition = Definition { gap: bound.iter().find_map(|row| row[at].gap()), stable: bound.iter().all(|row| row[at].is_stable()), ..definition };
+            let definition = Definition {
+                gap: bound.iter().find_map(|row| row[at].gap()),
+                stable: bound.iter().all(|row| row[at].is_stable()),
+                ..definition
+            };
             names.push(Named::bare(definition.name.clone(), definition.into()));
         }
         let scope = Scope::of(names);
-        Ok(Bound { plan: Node::new(Operator::Values { columns: scope.columns(), rows: bound }, Vec::new(), span), scope })
+        Ok(Bound {
+            plan: Node::new(Operator::Values { columns: scope.columns(), rows: bound }, Vec::new(), span),
+            scope,
+        })
     }
 
     fn table_function(&mut self, expr: &ast::Expr, block: usize) -> Result<Bound> {
         const MAX_RANGE: i128 = 10_000_000_000;
         if generator_call(expr).is_some() {
-            let plan = Node::new(Operator::Values { columns: Vec::new(), rows: vec![Vec::new()] }, Vec::new(), expr.span);
+            let plan =
+                Node::new(Operator::Values { columns: Vec::new(), rows: vec![Vec::new()] }, Vec::new(), expr.span);
             return self.lateral(Bound { plan, scope: Scope::default() }, expr, None, false, block, None);
         }
         let numbers = match &expr.kind {
-            ExprKind::Call(call) if call.name == "range" => call.arguments.iter().map(|arg| self.whole_number(arg)).collect::<Result<Vec<_>>>()?,
+            ExprKind::Call(call) if call.name == "range" => {
+                call.arguments.iter().map(|arg| self.whole_number(arg)).collect::<Result<Vec<_>>>()?
+            }
             _ => Vec::new(),
         };
         let (start, end, step) = match numbers[..] {
@@ -172,7 +256,8 @@ impl Binder<'_> {
         }
         let column: Col = Definition::computed("id", DataType::BigInt, expr.span).into();
         let tasks = numbers.get(3).map_or(self.settings.parallelism(), |tasks| (*tasks).clamp(1, 100_000) as usize);
-        let plan = Node::new(Operator::Range { column: column.clone(), start, end, step, tasks }, Vec::new(), expr.span);
+        let plan =
+            Node::new(Operator::Range { column: column.clone(), start, end, step, tasks }, Vec::new(), expr.span);
         Ok(Bound { plan, scope: Scope::of(vec![Named::bare("id", column)]) })
     }
 }

@@ -48,7 +48,8 @@ impl Named {
     }
 
     pub(super) fn is_under(&self, qualifier: &[Name]) -> bool {
-        let matches = self.qualifier.iter().rev().zip(qualifier.iter().rev()).all(|(ours, asked)| same_name(ours, &asked.text));
+        let matches =
+            self.qualifier.iter().rev().zip(qualifier.iter().rev()).all(|(ours, asked)| same_name(ours, &asked.text));
         matches && qualifier.len() <= self.qualifier.len() && !(self.hidden && qualifier.is_empty())
     }
 }
@@ -69,7 +70,11 @@ impl Scope {
     /// The candidates for the longest leading part of a path that names a column, and that part's length.
     fn lookup(&self, path: &[Name]) -> Option<(Vec<&Named>, usize)> {
         (0..path.len()).rev().find_map(|at| {
-            let found: Vec<_> = self.names.iter().filter(|named| same_name(&named.name, &path[at].text) && named.is_under(&path[..at])).collect();
+            let found: Vec<_> = self
+                .names
+                .iter()
+                .filter(|named| same_name(&named.name, &path[at].text) && named.is_under(&path[..at]))
+                .collect();
             (!found.is_empty()).then_some((found, at + 1))
         })
     }
@@ -89,7 +94,14 @@ impl Binder<'_> {
             let (value, used) = match (alias, found) {
                 (Some((_, value)), found) if found.is_none() || (level.aliases_first && path.len() == 1) => {
                     let too_large = value.size() > MAX_ALIAS_SIZE;
-                    (if too_large { self.typing(span).opaque("a very large alias", Vec::new(), false) } else { value.clone() }, 1)
+                    (
+                        if too_large {
+                            self.typing(span).opaque("a very large alias", Vec::new(), false)
+                        } else {
+                            value.clone()
+                        },
+                        1,
+                    )
                 }
                 (_, Some((candidates, used))) => (self.reference(&path[..used], &candidates, level)?, used),
                 _ => match level.outer {
@@ -111,11 +123,21 @@ impl Binder<'_> {
     fn reference(&mut self, path: &[Name], candidates: &[&Named], context: &Context<'_>) -> Result<Expr> {
         let (span, column) = (path_span(path), candidates[0].column.clone());
         if candidates.iter().any(|other| other.column != column) {
-            let choices = unique(candidates.iter().map(|named| [named.qualifier.last().cloned().unwrap_or_default(), named.name.clone()].join(".")));
-            return Err(self.error(span, format!("the column `{}` is ambiguous; write {}", dotted(path), choices.join(" or "))));
+            let choices = unique(
+                candidates
+                    .iter()
+                    .map(|named| [named.qualifier.last().cloned().unwrap_or_default(), named.name.clone()].join(".")),
+            );
+            return Err(
+                self.error(span, format!("the column `{}` is ambiguous; write {}", dotted(path), choices.join(" or ")))
+            );
         }
         if let (Some(block), Some(name)) = (context.block, path.last()) {
-            self.outline.blocks[block].references.push(Reference { span, name: name.text.clone(), column: column.clone() });
+            self.outline.blocks[block].references.push(Reference {
+                span,
+                name: name.text.clone(),
+                column: column.clone(),
+            });
         }
         Ok(Expr::from(&column).at(span))
     }
@@ -131,10 +153,33 @@ impl Binder<'_> {
             let qualifier = &path[..path.len() - 1];
             let all = || levels.iter().flat_map(|level| &level.scope.names);
             let (asked, known): (&str, Vec<String>) = if all().any(|named| named.is_under(qualifier)) {
-                let aliases = levels[0].aliases.iter().map(|(alias, _)| alias.clone());
-                (&path[path.len() - 1].text, all().filter(|named| named.is_under(qualifier)).map(|named| named.name.clone()).chain(aliases).collect())
+                let aliases = levels[0]
+                    .aliases
+                    .iter()
+                    .map(|(alias, _)| alias.clone())
+                    .filter(|alias| alias.starts_with(char::is_alphabetic));
+                (
+                    &path[path.len() - 1].text,
+                    all()
+                        .filter(|named| named.is_under(qualifier))
+                        .map(|named| named.name.clone())
+                        .chain(aliases)
+                        .collect(),
+                )
             } else {
-                (&name, all().map(|named| [&named.qualifier[named.qualifier.len().saturating_sub(1)..], std::slice::from_ref(&named.name)].concat().join(".")).collect())
+                (
+                    &name,
+                    all()
+                        .map(|named| {
+                            [
+                                &named.qualifier[named.qualifier.len().saturating_sub(1)..],
+                                std::slice::from_ref(&named.name),
+                            ]
+                            .concat()
+                            .join(".")
+                        })
+                        .collect(),
+                )
             };
             return Err(self.error(span, format!("there is no column `{name}`; {}", suggestion(asked, &unique(known)))));
         };
@@ -150,22 +195,46 @@ impl Binder<'_> {
         let fields = match &value.data_type {
             DataType::Struct(fields) => fields.clone(),
             DataType::Map(..) => return Ok(self.typing(span).call("[]", vec![value, key]).at(span)),
-            DataType::Array(_) | DataType::Unknown => return Ok(self.typing(span).opaque("a field of an array", vec![value, key], true)),
-            other => return Err(self.error(span, format!("a value of type {other} has no field `{}`; check the name before the dot", name.text))),
+            DataType::Array(_) | DataType::Unknown => {
+                return Ok(self.typing(span).opaque("a field of an array", vec![value, key], true));
+            }
+            other => {
+                return Err(self.error(
+                    span,
+                    format!("a value of type {other} has no field `{}`; check the name before the dot", name.text),
+                ));
+            }
         };
         let Some(index) = fields.iter().position(|field| same_name(&field.name, &name.text)) else {
             let known: Vec<_> = fields.iter().map(|field| &field.name).collect();
-            return Err(self.error(name.span, format!("there is no field `{}`; {}", name.text, suggestion(&name.text, &known))));
+            return Err(
+                self.error(name.span, format!("there is no field `{}`; {}", name.text, suggestion(&name.text, &known)))
+            );
         };
         // Spark reads and shuffles only the field, not the struct around it.
-        let stored = value.as_column().and_then(|column| column.fields.get(index)).filter(|field| context.available.contains(field)).cloned();
-        Ok(stored.map_or_else(|| Expr::new(Op::Field(index), vec![value], fields[index].data_type.clone()), |field| Expr::from(&field)).at(span))
+        let stored = value
+            .as_column()
+            .and_then(|column| column.fields.get(index))
+            .filter(|field| context.available.contains(field))
+            .cloned();
+        Ok(stored
+            .map_or_else(
+                || Expr::new(Op::Field(index), vec![value], fields[index].data_type.clone()),
+                |field| Expr::from(&field),
+            )
+            .at(span))
     }
 
     /// The names and values that `*` or `x.*` stands for.
-    pub(super) fn star(&mut self, star: &ast::Expr, is_item: bool, context: &Context<'_>) -> Result<Vec<(String, Expr)>> {
+    pub(super) fn star(
+        &mut self,
+        star: &ast::Expr,
+        is_item: bool,
+        context: &Context<'_>,
+    ) -> Result<Vec<(String, Expr)>> {
         let ast::ExprKind::Star { qualifier, except } = &star.kind else { return Ok(Vec::new()) };
-        let mut columns: Vec<Named> = context.scope.names.iter().filter(|named| named.is_under(qualifier)).cloned().collect();
+        let mut columns: Vec<Named> =
+            context.scope.names.iter().filter(|named| named.is_under(qualifier)).cloned().collect();
         if columns.is_empty() && !qualifier.is_empty() && context.scope.open.is_none() {
             return self.struct_star(qualifier, star.span, context);
         }
@@ -173,7 +242,8 @@ impl Binder<'_> {
             let excluded = self.column(path, &Context { block: None, ..*context })?;
             columns.retain(|named| Some(&named.column) != excluded.as_column());
         }
-        let values = columns.iter().map(|named| (named.name.clone(), Expr::from(&named.column).at(star.span))).collect();
+        let values =
+            columns.iter().map(|named| (named.name.clone(), Expr::from(&named.column).at(star.span))).collect();
         if let Some(block) = context.block {
             let is_item = is_item && context.scope.open.is_none() && except.iter().all(|path| path.len() == 1);
             self.outline.blocks[block].stars.push(crate::query::outline::Star { span: star.span, is_item, columns });
@@ -184,8 +254,16 @@ impl Binder<'_> {
     fn struct_star(&mut self, path: &[Name], span: Span, context: &Context<'_>) -> Result<Vec<(String, Expr)>> {
         let value = self.column(path, context)?;
         let DataType::Struct(fields) = value.data_type.clone() else {
-            return Err(self.error(span, format!("`{}` is neither a table nor a struct that we can see into; list its columns", dotted(path))));
+            return Err(self.error(
+                span,
+                format!("`{}` is neither a table nor a struct that we can see into; list its columns", dotted(path)),
+            ));
         };
-        fields.iter().map(|field| Ok((field.name.clone(), self.field(value.clone(), &Name { text: field.name.clone(), span }, context)?))).collect()
+        fields
+            .iter()
+            .map(|field| {
+                Ok((field.name.clone(), self.field(value.clone(), &Name { text: field.name.clone(), span }, context)?))
+            })
+            .collect()
     }
 }

@@ -12,11 +12,24 @@ use crate::syntax::ast::{Statement, StatementKind};
 use crate::syntax::{Source, Span, parse_column_list, parse_expression, parse_script};
 
 fn binder<'a>(source: &'a Source, catalog: &'a dyn Catalog, settings: &Settings) -> Binder<'a> {
-    Binder { source, catalog, settings: settings.clone(), tables: Default::default(), ctes: None, outline: Default::default(), remarks: Vec::new() }
+    Binder {
+        source,
+        catalog,
+        settings: settings.clone(),
+        tables: Default::default(),
+        ctes: None,
+        outline: Default::default(),
+        remarks: Vec::new(),
+    }
 }
 
 /// Plans every statement. `overrides` are settings that hold whatever the script sets.
-pub fn compile(source: &Source, catalog: &dyn Catalog, settings: &Settings, overrides: &[(&str, &str)]) -> Result<Script> {
+pub fn compile(
+    source: &Source,
+    catalog: &dyn Catalog,
+    settings: &Settings,
+    overrides: &[(&str, &str)],
+) -> Result<Script> {
     let mut binder = binder(source, catalog, settings);
     let (mut steps, mut assignments, mut unread_view) = (Vec::new(), Vec::new(), None);
     let statements = parse_script(source)?;
@@ -41,11 +54,23 @@ pub fn compile(source: &Source, catalog: &dyn Catalog, settings: &Settings, over
 }
 
 /// A scan of one table, perhaps filtered, and the columns of each of the given keys.
-pub fn compile_selection(table: std::sync::Arc<TableInfo>, keys: &[Source], filter: Option<&Source>, catalog: &dyn Catalog, settings: &Settings) -> Result<(Node, Vec<Vec<crate::query::Col>>)> {
-    let Some(first) = keys.first() else { return Err(Error::request("there is no key to count", "name one with --key")) };
+pub fn compile_selection(
+    table: std::sync::Arc<TableInfo>,
+    keys: &[Source],
+    filter: Option<&Source>,
+    catalog: &dyn Catalog,
+    settings: &Settings,
+) -> Result<(Node, Vec<Vec<crate::query::Col>>)> {
+    let Some(first) = keys.first() else {
+        return Err(Error::request("there is no key to count", "name one with --key"));
+    };
     let mut bound = binder(first, catalog, settings).read(&Table::of_files(table), Span::default())?;
     if let Some(source) = filter {
-        let terms = binder(source, catalog, settings).conditions(&parse_expression(source)?, None, &Context::new(&bound, None, None))?;
+        let terms = binder(source, catalog, settings).conditions(
+            &parse_expression(source)?,
+            None,
+            &Context::new(&bound, None, None),
+        )?;
         bound.plan = bound.plan.filtered(terms);
         if let Some(gap) = bound.plan.op.expressions().iter().find_map(crate::query::Expr::gap) {
             return Err(source.error(gap.span, format!("{} cannot be evaluated here; filter without it", gap.what)));
@@ -57,7 +82,9 @@ pub fn compile_selection(table: std::sync::Arc<TableInfo>, keys: &[Source], filt
         for path in parse_column_list(source)? {
             let value = binder(source, catalog, settings).column(&path, &Context::new(&bound, None, None))?;
             let problem = value.gap().map(|gap| format!("{} cannot be counted", gap.what));
-            if let Some(problem) = problem.or_else(|| (!value.data_type.is_hashable()).then(|| "Spark cannot shuffle by a map".into())) {
+            if let Some(problem) =
+                problem.or_else(|| (!value.data_type.is_hashable()).then(|| "Spark cannot shuffle by a map".into()))
+            {
                 return Err(source.error(value.span, format!("{problem}; choose another key")));
             }
             key.push(bound.plan.materialize(&value, source.text(value.span)));
@@ -79,11 +106,15 @@ impl Binder<'_> {
             StatementKind::CreateTable(create) => return self.create_table(create, span),
             StatementKind::Insert(insert) => return self.insert(insert, span).map(Some),
             StatementKind::Merge(merge) => return self.merge(merge, span).map(Some),
-            StatementKind::Set { key, value } if is_session_key(key) => self.settings.set(key, value).map_err(|error| self.error(span, error.to_string()))?,
+            StatementKind::Set { key, value } if is_session_key(key) => {
+                self.settings.set(key, value).map_err(|error| self.error(span, error.to_string()))?
+            }
             StatementKind::Set { .. } | StatementKind::Inert => {}
             StatementKind::Reset(key) => self.settings.reset(key.as_deref(), initial),
             StatementKind::Use(path) => self.tables.database = path.last().map(|name| name.text.clone()),
-            StatementKind::CreateView { name, columns, query } => self.tables.define(name, Entry::View { columns: columns.clone(), query: query.clone() }),
+            StatementKind::CreateView { name, columns, query } => {
+                self.tables.define(name, Entry::View { columns: columns.clone(), query: query.clone() })
+            }
             StatementKind::Drop(name) => self.tables.define(name, Entry::Dropped),
             StatementKind::Change(name) => self.changed(name, "a table after an UPDATE, DELETE or TRUNCATE", span)?,
             StatementKind::Declare(name) => self.tables.declare(name),
@@ -96,6 +127,11 @@ impl Binder<'_> {
             self.remark(node.span, "Spark ignores this hint: the table that it names is not a side of any join".into());
         }
         let needed: Vec<_> = results.iter().map(|named| named.column.clone()).collect();
-        Ok(Step { plan: passes::finish(plan, &needed, self.catalog, &self.settings)?, results, settings: self.settings.clone(), span })
+        Ok(Step {
+            plan: passes::finish(plan, &needed, self.catalog, &self.settings)?,
+            results,
+            settings: self.settings.clone(),
+            span,
+        })
     }
 }

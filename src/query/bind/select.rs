@@ -32,16 +32,31 @@ pub(super) fn is_aggregating(expr: &Expr) -> bool {
 
 impl Binder<'_> {
     /// Also binds the query's `ORDER BY` and `DISTRIBUTE BY` keys, which may use columns that are not selected.
-    pub(super) fn select(&mut self, select: &Select, trailing: &[&ast::Expr], outer: Option<&Context<'_>>) -> Result<(Bound, Vec<Expr>)> {
+    pub(super) fn select(
+        &mut self,
+        select: &Select,
+        trailing: &[&ast::Expr],
+        outer: Option<&Context<'_>>,
+    ) -> Result<(Bound, Vec<Expr>)> {
         let number = self.outline.blocks.len();
         if number == MAX_BLOCKS {
-            return Err(self.error(select.keyword, format!("with its CTEs and views expanded, the script has over {MAX_BLOCKS} SELECTs; plan it in parts")));
+            return Err(self.error(
+                select.keyword,
+                format!("with its CTEs and views expanded, the script has over {MAX_BLOCKS} SELECTs; plan it in parts"),
+            ));
         }
         self.outline.blocks.push(Block { select: select.clone(), ..Block::default() });
         let block = Some(number);
         let mut from = match &select.from {
             Some(relation) => self.relation(relation, number, outer)?,
-            None => Bound { plan: Node::new(Operator::Values { columns: Vec::new(), rows: vec![Vec::new()] }, Vec::new(), select.span), scope: Scope::default() },
+            None => Bound {
+                plan: Node::new(
+                    Operator::Values { columns: Vec::new(), rows: vec![Vec::new()] },
+                    Vec::new(),
+                    select.span,
+                ),
+                scope: Scope::default(),
+            },
         };
         self.outline.blocks[number].visible = from.scope.names.clone();
         if let Some(filter) = &select.filter {
@@ -52,11 +67,17 @@ impl Binder<'_> {
         let context = Context::new(&from, block, outer);
         let keys = self.group_keys(select, &items, &context)?;
         // A name in HAVING means a grouping column before it means an alias.
-        let is_key = |name: &str| keys.iter().any(|key| key.as_column().is_some_and(|column| same_name(&column.name, name)));
+        let is_key =
+            |name: &str| keys.iter().any(|key| key.as_column().is_some_and(|column| same_name(&column.name, name)));
         let having_aliases: Items = items.iter().filter(|(name, _)| !is_key(name)).cloned().collect();
         let mut exprs: Vec<Expr> = items.iter().map(|(_, value)| value.clone()).collect();
-        for (clause, aliases, aliases_first) in [(&select.having, &having_aliases, true), (&select.qualify, &items, false)] {
-            let test = clause.as_ref().map(|test| self.expression(test, &context.with_aliases(aliases, aliases_first))).transpose()?;
+        for (clause, aliases, aliases_first) in
+            [(&select.having, &having_aliases, true), (&select.qualify, &items, false)]
+        {
+            let test = clause
+                .as_ref()
+                .map(|test| self.expression(test, &context.with_aliases(aliases, aliases_first)))
+                .transpose()?;
             exprs.push(test.map_or(Expr::truth(true), |test| self.typing(test.span).condition(test)));
         }
         for key in trailing {
@@ -72,22 +93,37 @@ impl Binder<'_> {
         plan = plan.filtered(exprs.remove(items.len()).conjuncts());
         plan = window::extract(plan, &mut exprs, block);
         plan = plan.filtered(exprs.remove(items.len()).conjuncts());
-        let names: Vec<Named> = items.iter().zip(&exprs).map(|((name, _), value)| Named::bare(name, plan.materialize(value, name))).collect();
-        let selected = |inner: &Expr| Some(Expr::from(&names[exprs[..items.len()].iter().position(|value| value == inner)?].column));
+        let names: Vec<Named> = items
+            .iter()
+            .zip(&exprs)
+            .map(|((name, _), value)| Named::bare(name, plan.materialize(value, name)))
+            .collect();
+        let selected = |inner: &Expr| {
+            Some(Expr::from(&names[exprs[..items.len()].iter().position(|value| value == inner)?].column))
+        };
         let trailing: Vec<Expr> = exprs[items.len()..].iter().map(|key| key.replaced(&mut { selected })).collect();
         let starred = select.items.iter().any(|item| matches!(item.expr.kind, ExprKind::Star { .. }));
         let scope = Scope { names, open: from.scope.open.filter(|_| starred) };
         if select.distinct {
             plan = distinct(plan, &scope, select.keyword).in_block(block);
             if let Some(key) = trailing.iter().find(|key| !key.is_within(&plan.output)) {
-                return Err(self.error(key.span, "with DISTINCT, only selected columns can be ordered by; add it to the select list"));
+                return Err(self.error(
+                    key.span,
+                    "with DISTINCT, only selected columns can be ordered by; add it to the select list",
+                ));
             }
         }
         self.outline.blocks[number].results = scope.names.clone();
         Ok((self.select_hints(select, Bound { plan, scope }, number)?, trailing))
     }
 
-    fn items(&mut self, select: &Select, from: &mut Bound, block: Option<usize>, outer: Option<&Context<'_>>) -> Result<Items> {
+    fn items(
+        &mut self,
+        select: &Select,
+        from: &mut Bound,
+        block: Option<usize>,
+        outer: Option<&Context<'_>>,
+    ) -> Result<Items> {
         let mut items = Items::new();
         for item in &select.items {
             let context = Context::new(from, block, outer);
@@ -96,28 +132,50 @@ impl Binder<'_> {
             } else if let Some(call) = generator_call(&item.expr) {
                 let args = self.expressions(&call.arguments, &context)?;
                 let generated = self.generate(&mut from.plan, call, args, &item.aliases, false, item.expr.span);
-                items.extend(generated.into_iter().map(|named| (named.name, Expr::from(&named.column).at(item.expr.span))));
+                items.extend(
+                    generated.into_iter().map(|named| (named.name, Expr::from(&named.column).at(item.expr.span))),
+                );
             } else {
                 let value = self.expression(&item.expr, &context.with_aliases(&items, false))?;
-                items.push((item.aliases.first().map_or_else(|| automatic_name(&item.expr, self.source), |alias| alias.text.clone()), value));
+                items.push((
+                    item.aliases
+                        .first()
+                        .map_or_else(|| automatic_name(&item.expr, self.source), |alias| alias.text.clone()),
+                    value,
+                ));
             }
         }
         Ok(items)
     }
 
-    pub(super) fn item_or_expression(&mut self, expr: &ast::Expr, items: &[(String, Expr)], context: &Context<'_>) -> Result<Expr> {
+    pub(super) fn item_or_expression(
+        &mut self,
+        expr: &ast::Expr,
+        items: &[(String, Expr)],
+        context: &Context<'_>,
+    ) -> Result<Expr> {
         let Some(position) = ordinal(expr) else { return self.expression(expr, context) };
         let item = position.checked_sub(1).and_then(|at| items.get(at)).map(|(_, value)| value.clone());
         let unknown = context.scope.open.clone().map(|gap| Expr::opaque(gap, Vec::new(), false));
-        item.or(unknown).ok_or_else(|| self.error(expr.span, format!("there is no select item {position}; use a position from 1 to {}", items.len())))
+        item.or(unknown).ok_or_else(|| {
+            self.error(
+                expr.span,
+                format!("there is no select item {position}; use a position from 1 to {}", items.len()),
+            )
+        })
     }
 
     fn group_keys(&mut self, select: &Select, items: &Items, context: &Context<'_>) -> Result<Vec<Expr>> {
         let Some(group) = &select.group_by else { return Ok(Vec::new()) };
         if group.all {
-            return Ok(items.iter().map(|(_, value)| value.clone()).filter(|value| !is_aggregating(value) && !value.any(|inner| matches!(inner.op, Op::Window(_)))).collect());
+            return Ok(items
+                .iter()
+                .map(|(_, value)| value.clone())
+                .filter(|value| !is_aggregating(value) && !value.any(|inner| matches!(inner.op, Op::Window(_))))
+                .collect());
         }
-        let keys = group.keys.iter().map(|key| self.item_or_expression(key, items, &context.with_aliases(items, false)));
+        let keys =
+            group.keys.iter().map(|key| self.item_or_expression(key, items, &context.with_aliases(items, false)));
         let keys = keys.collect::<Result<Vec<_>>>()?;
         match keys.iter().find(|key| is_aggregating(key)) {
             Some(key) => Err(self.error(key.span, "an aggregate cannot be grouped by; take it out of GROUP BY")),

@@ -62,8 +62,16 @@ pub fn is_path_table(path: &[Name]) -> bool {
 
 impl Table {
     pub fn of_files(info: Arc<TableInfo>) -> Self {
-        let partitioned_by = info.columns[info.columns.len() - info.partition_columns..].iter().map(|field| field.name.clone()).collect();
-        Self { columns: info.columns.clone(), partitioned_by, parts: vec![Part { content: Content::Files(info), overwritten: Vec::new() }], ..Self::default() }
+        let partitioned_by = info.columns[info.columns.len() - info.partition_columns..]
+            .iter()
+            .map(|field| field.name.clone())
+            .collect();
+        Self {
+            columns: info.columns.clone(),
+            partitioned_by,
+            parts: vec![Part { content: Content::Files(info), overwritten: Vec::new() }],
+            ..Self::default()
+        }
     }
 }
 
@@ -72,7 +80,9 @@ impl ScriptTables {
     fn key(&self, path: &[Name]) -> String {
         let current = self.database.as_deref().unwrap_or("default");
         match path {
-            [.., database, table] if same_name(&database.text, current) || same_name(&database.text, "global_temp") => table.text.to_lowercase(),
+            [.., database, table] if same_name(&database.text, current) || same_name(&database.text, "global_temp") => {
+                table.text.to_lowercase()
+            }
             _ => dotted(path).to_lowercase(),
         }
     }
@@ -114,17 +124,30 @@ impl Binder<'_> {
 
     pub(super) fn table(&mut self, path: &[Name]) -> Result<Bound> {
         let span = path_span(path);
-        let qualifier: Vec<String> = self.tables.database.iter().filter(|_| path.len() == 1).cloned().chain(path.iter().map(|part| part.text.clone())).collect();
+        let qualifier: Vec<String> = self
+            .tables
+            .database
+            .iter()
+            .filter(|_| path.len() == 1)
+            .cloned()
+            .chain(path.iter().map(|part| part.text.clone()))
+            .collect();
         let qualifier = if is_path_table(path) { Vec::new() } else { qualifier };
-        let cte = std::iter::successors(self.ctes.clone(), |link| link.earlier.clone()).find(|link| path.len() == 1 && same_name(&link.cte.name.text, &path[0].text));
+        let cte = std::iter::successors(self.ctes.clone(), |link| link.earlier.clone())
+            .find(|link| path.len() == 1 && same_name(&link.cte.name.text, &path[0].text));
         let (query, columns, ctes) = match (cte, path) {
-            (Some(link), _) if link.cte.recursive && self.source.text(link.cte.query.span).to_lowercase().contains(&path[0].text.to_lowercase()) => {
+            (Some(link), _)
+                if link.cte.recursive
+                    && self.source.text(link.cte.query.span).to_lowercase().contains(&path[0].text.to_lowercase()) =>
+            {
                 return Ok(unknown(Gap::new("a recursive CTE", link.cte.name.span)));
             }
             (Some(link), _) => (link.cte.query.clone(), link.cte.columns.clone(), link.earlier.clone()),
             (None, _) => match self.entry(path)? {
                 Some(Entry::View { columns, query }) => (query, columns, None),
-                Some(Entry::Table(table)) => return self.read(&table, span).and_then(|bound| self.renamed(bound, &qualifier, &[])),
+                Some(Entry::Table(table)) => {
+                    return self.read(&table, span).and_then(|bound| self.renamed(bound, &qualifier, &[]));
+                }
                 _ => return Err(self.missing_table(path)),
             },
         };
@@ -140,20 +163,33 @@ impl Binder<'_> {
 
     fn missing_table(&self, path: &[Name]) -> crate::error::Error {
         let name = dotted(path);
-        if matches!(path, [format, _] if ["csv", "json", "orc", "avro", "text"].iter().any(|known| same_name(known, &format.text))) {
-            return self.error(path_span(path), "only Parquet files can be read; write this table, or an extract of it, as Parquet");
+        if matches!(path, [format, _] if ["csv", "json", "orc", "avro", "text"].iter().any(|known| same_name(known, &format.text)))
+        {
+            return self.error(
+                path_span(path),
+                "only Parquet files can be read; write this table, or an extract of it, as Parquet",
+            );
         }
-        let ctes = std::iter::successors(self.ctes.clone(), |link| link.earlier.clone()).map(|link| link.cte.name.text.clone());
-        let known: Vec<String> = self.catalog.table_names().into_iter().chain(self.tables.entries.keys().cloned()).chain(ctes).collect();
-        let guess = nearest(&path[path.len() - 1].text, known.iter().map(String::as_str)).map(|best| format!("did you mean `{best}`? If not, ")).unwrap_or_default();
-        self.error(path_span(path), format!("there is no table `{name}`; {guess}say where it is with --table {name}=PATH or --data DIR"))
+        let ctes = std::iter::successors(self.ctes.clone(), |link| link.earlier.clone())
+            .map(|link| link.cte.name.text.clone());
+        let known: Vec<String> =
+            self.catalog.table_names().into_iter().chain(self.tables.entries.keys().cloned()).chain(ctes).collect();
+        let guess = nearest(&path[path.len() - 1].text, known.iter().map(String::as_str))
+            .map(|best| format!("did you mean `{best}`? If not, "))
+            .unwrap_or_default();
+        self.error(
+            path_span(path),
+            format!("there is no table `{name}`; {guess}say where it is with --table {name}=PATH or --data DIR"),
+        )
     }
 
     pub(super) fn read(&mut self, table: &Table, span: Span) -> Result<Bound> {
         let mut parts = table.parts.iter().map(|part| self.read_part(table, part, span)).collect::<Result<Vec<_>>>()?;
         let mut bound = match parts.len() {
             0 => {
-                let names = table.columns.iter().map(|field| Named::bare(&field.name, Definition::computed(&field.name, field.data_type.clone(), span).into()));
+                let names = table.columns.iter().map(|field| {
+                    Named::bare(&field.name, Definition::computed(&field.name, field.data_type.clone(), span).into())
+                });
                 let scope = Scope::of(names.collect());
                 Bound { plan: Node::empty(scope.columns(), span), scope }
             }
@@ -171,42 +207,87 @@ impl Binder<'_> {
         let (columns, op): (Vec<Col>, _) = match &part.content {
             Content::Files(info) => {
                 let first_folder = info.columns.len() - info.partition_columns;
-                let columns: Vec<Col> = info.columns.iter().enumerate().map(|(at, field)| stored(info, field, Vec::new(), at >= first_folder, span)).collect();
+                let columns: Vec<Col> = info
+                    .columns
+                    .iter()
+                    .enumerate()
+                    .map(|(at, field)| stored(info, field, Vec::new(), at >= first_folder, span))
+                    .collect();
                 let named = |name: &Name| columns.iter().find(|column| same_name(&column.name, &name.text)).cloned();
-                let buckets = table.buckets.as_ref().and_then(|(names, count)| Some((names.iter().map(named).collect::<Option<_>>()?, *count)));
+                let buckets = table
+                    .buckets
+                    .as_ref()
+                    .and_then(|(names, count)| Some((names.iter().map(named).collect::<Option<_>>()?, *count)));
                 let all = columns.iter().flat_map(Col::with_fields).collect();
-                (columns, Operator::Scan(Scan { table: info.clone(), columns: all, filters: Vec::new(), packing: Packing::of(&self.settings), buckets }))
+                (
+                    columns,
+                    Operator::Scan(Scan {
+                        table: info.clone(),
+                        columns: all,
+                        filters: Vec::new(),
+                        packing: Packing::of(&self.settings),
+                        buckets,
+                    }),
+                )
             }
             Content::Written(plan, theirs) => {
                 // Once written, values no longer change from one reading to the next.
-                let ours = |(field, source): (&Field, &Col)| Definition { gap: source.gap.clone(), ..Definition::computed(&field.name, source.data_type.clone(), plan.span) }.into();
+                let ours = |(field, source): (&Field, &Col)| {
+                    Definition {
+                        gap: source.gap.clone(),
+                        ..Definition::computed(&field.name, source.data_type.clone(), plan.span)
+                    }
+                    .into()
+                };
                 let columns: Vec<Col> = table.columns.iter().zip(theirs).map(ours).collect();
                 let named = |name: &Name| columns.iter().find(|column| same_name(&column.name, &name.text)).cloned();
-                let buckets = table.buckets.as_ref().and_then(|(names, count)| Some((names.iter().map(named).collect::<Option<_>>()?, *count)));
-                (columns.clone(), Operator::Written { plan: plan.clone(), columns: columns.into_iter().zip(theirs.iter().cloned()).collect(), buckets })
+                let buckets = table
+                    .buckets
+                    .as_ref()
+                    .and_then(|(names, count)| Some((names.iter().map(named).collect::<Option<_>>()?, *count)));
+                (
+                    columns.clone(),
+                    Operator::Written {
+                        plan: plan.clone(),
+                        columns: columns.into_iter().zip(theirs.iter().cloned()).collect(),
+                        buckets,
+                    },
+                )
             }
         };
         let typing = self.typing(span);
         let outside = |partition: &Vec<(String, Expr)>| {
             let tests = partition.iter().filter_map(|(name, value)| {
                 let column = columns.iter().find(|column| same_name(&column.name, name))?;
-                Some(typing.compare(crate::query::Comparison::NullSafeEqual, column.into(), typing.cast(value.clone(), &column.data_type)))
+                Some(typing.compare(
+                    crate::query::Comparison::NullSafeEqual,
+                    column.into(),
+                    typing.cast(value.clone(), &column.data_type),
+                ))
             });
             crate::query::expr::all_of(tests.collect()).negated()
         };
         let plan = Node::new(op, Vec::new(), span).filtered(part.overwritten.iter().map(outside).collect());
-        Ok(Bound { plan, scope: Scope::of(columns.into_iter().map(|column| Named::bare(column.name.clone(), column)).collect()) })
+        Ok(Bound {
+            plan,
+            scope: Scope::of(columns.into_iter().map(|column| Named::bare(column.name.clone(), column)).collect()),
+        })
     }
 }
 
 fn stored(table: &TableInfo, field: &Field, mut path: Vec<String>, from_folder: bool, span: Span) -> Col {
     path.push(field.name.clone());
     let fields = match &field.data_type {
-        DataType::Struct(fields) => fields.iter().map(|inner| stored(table, inner, path.clone(), false, span)).collect(),
+        DataType::Struct(fields) => {
+            fields.iter().map(|inner| stored(table, inner, path.clone(), false, span)).collect()
+        }
         _ => Vec::new(),
     };
     let name = path.join(".");
-    let gap = field.data_type.contains(&|inner| *inner == DataType::Unknown).then(|| Gap::new(format!("the column `{name}`, whose type Spark cannot read from Parquet"), span));
+    let gap = field
+        .data_type
+        .contains(&|inner| *inner == DataType::Unknown)
+        .then(|| Gap::new(format!("the column `{name}`, whose type Spark cannot read from Parquet"), span));
     let origin = Origin::Table { id: table.id, table: table.name.clone(), path, from_folder };
     Definition { origin, gap, fields, ..Definition::computed(name, field.data_type.clone(), span) }.into()
 }

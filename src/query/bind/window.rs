@@ -28,36 +28,59 @@ pub fn extract(mut plan: Node, exprs: &mut [Expr], block: Option<usize>) -> Node
         };
         let (own, keys) = expr.args.split_at(expr.args.len() - shape.partition_keys - shape.directions.len());
         let (partition_by, order_by) = keys.split_at(shape.partition_keys);
-        let args: Vec<Expr> = own.iter().map(|arg| if arg.as_literal().is_some() { arg.clone() } else { Expr::from(&column(arg)) }).collect();
-        let partition_by: Vec<Col> = partition_by.iter().filter(|key| key.as_literal().is_none()).map(&mut column).collect();
+        let args: Vec<Expr> = own
+            .iter()
+            .map(|arg| if arg.as_literal().is_some() { arg.clone() } else { Expr::from(&column(arg)) })
+            .collect();
+        let partition_by: Vec<Col> =
+            partition_by.iter().filter(|key| key.as_literal().is_none()).map(&mut column).collect();
         let sort_key = |(key, &(descending, nulls_first))| SortKey { column: column(key), descending, nulls_first };
         let order_by: Vec<SortKey> = order_by.iter().zip(&shape.directions).map(sort_key).collect();
-        let sources = [args.clone(), exprs_of(partition_by.iter().chain(order_by.iter().map(|key| &key.column)))].concat();
+        let sources =
+            [args.clone(), exprs_of(partition_by.iter().chain(order_by.iter().map(|key| &key.column)))].concat();
         let output = define(&expr, shape, &crate::query::expr::columns_of(&sources));
-        let call = WindowCall { output: output.clone(), function: shape.function, args, frame: shape.frame, ignore_nulls: shape.ignore_nulls };
-        match windows.iter_mut().find(|(window, _)| window.partition_by == partition_by && window.order_by == order_by) {
+        let call = WindowCall {
+            output: output.clone(),
+            function: shape.function,
+            args,
+            frame: shape.frame,
+            ignore_nulls: shape.ignore_nulls,
+        };
+        match windows.iter_mut().find(|(window, _)| window.partition_by == partition_by && window.order_by == order_by)
+        {
             Some((window, _)) => window.calls.push(call),
             None => windows.push((Window { partition_by, order_by, calls: vec![call] }, expr.span)),
         }
         results.push((expr, output));
     }
     for expr in exprs {
-        *expr = expr.replaced(&mut |inner| results.iter().find(|(call, _)| call == inner).map(|(_, output)| Expr::from(output).at(inner.span)));
+        *expr = expr.replaced(&mut |inner| {
+            results.iter().find(|(call, _)| call == inner).map(|(_, output)| Expr::from(output).at(inner.span))
+        });
     }
     windows.into_iter().fold(plan, |plan, (window, span)| plan.then(Operator::Window(window), span).in_block(block))
 }
 
 fn define(call: &Expr, shape: &WindowShape, sources: &[Col]) -> Col {
     let mut output = Definition::computed(&shape.name, call.data_type.clone(), call.span).inheriting(sources);
-    let is_plain = |bound| matches!(bound, Bound::Unbounded | Bound::Offset(0)) || (shape.frame.by_rows && bound != Bound::Other);
+    let is_plain =
+        |bound| matches!(bound, Bound::Unbounded | Bound::Offset(0)) || (shape.frame.by_rows && bound != Bound::Other);
     let skips_nulls = shape.ignore_nulls && matches!(shape.function, WindowFunction::Lag | WindowFunction::Lead);
     let collects = matches!(shape.function, WindowFunction::Aggregate(aggregate) if aggregate.collects());
-    if call.data_type == DataType::Unknown || skips_nulls || collects || !is_plain(shape.frame.start) || !is_plain(shape.frame.end) {
-        output.gap = output.gap.or(Some(Gap::new(format!("this use of the window function `{}`", shape.name), call.span)));
+    if call.data_type == DataType::Unknown
+        || skips_nulls
+        || collects
+        || !is_plain(shape.frame.start)
+        || !is_plain(shape.frame.end)
+    {
+        output.gap =
+            output.gap.or(Some(Gap::new(format!("this use of the window function `{}`", shape.name), call.span)));
     }
     // Rows that tie in the ordering may be taken in any order.
     output.stable &= match shape.function {
-        WindowFunction::Rank | WindowFunction::DenseRank | WindowFunction::PercentRank | WindowFunction::CumeDist => true,
+        WindowFunction::Rank | WindowFunction::DenseRank | WindowFunction::PercentRank | WindowFunction::CumeDist => {
+            true
+        }
         WindowFunction::Aggregate(_) => {
             let whole = (shape.frame.start, shape.frame.end) == (Bound::Unbounded, Bound::Unbounded);
             (whole || !shape.frame.by_rows) && !call.data_type.is_float() && output.gap.is_none()

@@ -18,7 +18,12 @@ use crate::syntax::ast::{self, Name, dotted};
 impl Binder<'_> {
     pub(super) fn create_table(&mut self, create: &ast::CreateTable, span: Span) -> Result<Option<Step>> {
         let partitioned_by: Vec<String> = create.partitioned_by.iter().map(|name| name.text.clone()).collect();
-        let declared = Table { columns: create.columns.clone(), partitioned_by, buckets: create.buckets.clone(), ..Table::default() };
+        let declared = Table {
+            columns: create.columns.clone(),
+            partitioned_by,
+            buckets: create.buckets.clone(),
+            ..Table::default()
+        };
         let Some(query) = &create.query else {
             let is_parquet = create.format.as_deref().is_none_or(|format| matches!(format, "parquet" | "delta"));
             // A table given on the command line stands in for the location in the script.
@@ -27,13 +32,18 @@ impl Binder<'_> {
                 (given, _) => given,
             };
             let unread = create.location.as_ref().map(|_| Gap::new("a table that is not Parquet", span));
-            let gap = unread.or_else(|| create.columns.is_empty().then(|| Gap::new("a table with no declared columns", span)));
-            let table = files.map_or(Table { gap, ..declared }, |files| Table { buckets: create.buckets.clone(), ..Table::of_files(files) });
+            let gap = unread
+                .or_else(|| create.columns.is_empty().then(|| Gap::new("a table with no declared columns", span)));
+            let table = files.map_or(Table { gap, ..declared }, |files| Table {
+                buckets: create.buckets.clone(),
+                ..Table::of_files(files)
+            });
             self.tables.define(&create.name, Entry::Table(table));
             return Ok(None);
         };
         let (block, bound) = (self.top_block(query), self.query(query, None)?);
-        let mut columns: Vec<Field> = bound.scope.shown().map(|named| Field::new(&named.name, named.column.data_type.clone())).collect();
+        let mut columns: Vec<Field> =
+            bound.scope.shown().map(|named| Field::new(&named.name, named.column.data_type.clone())).collect();
         columns.sort_by_key(|field| declared.partitioned_by.iter().position(|name| same_name(name, &field.name)));
         let values = bound.scope.shown().map(|named| (named.name.clone(), Expr::from(&named.column))).collect();
         self.write(&create.name, Table { columns, ..declared }, bound, values, block, span).map(Some)
@@ -48,7 +58,9 @@ impl Binder<'_> {
         let (block, bound) = (self.top_block(&insert.query), self.query(&insert.query, None)?);
         let mut fixed = Vec::new();
         for (name, value) in &insert.partitions {
-            fixed.extend(value.as_ref().map(|value| self.constant(value)).transpose()?.map(|value| (name.text.clone(), value)));
+            fixed.extend(
+                value.as_ref().map(|value| self.constant(value)).transpose()?.map(|value| (name.text.clone(), value)),
+            );
         }
         let existing = if insert.table.is_empty() { None } else { self.entry(&insert.table)? };
         let mut table = match existing {
@@ -57,15 +69,27 @@ impl Binder<'_> {
         };
         let names: Vec<String> = match (&insert.columns[..], insert.by_name) {
             ([], true) => bound.scope.shown().map(|named| named.name.clone()).collect(),
-            ([], false) => table.columns.iter().map(|field| field.name.clone()).filter(|name| !fixed.iter().any(|(known, _)| same_name(known, name))).collect(),
+            ([], false) => table
+                .columns
+                .iter()
+                .map(|field| field.name.clone())
+                .filter(|name| !fixed.iter().any(|(known, _)| same_name(known, name)))
+                .collect(),
             (listed, _) => listed.iter().map(|name| name.text.clone()).collect(),
         };
         let supplied = bound.scope.columns();
         if names.len() != supplied.len() && bound.scope.open.is_none() {
-            return Err(self.error(span, format!("the query gives {} columns and the table takes {}; match them", supplied.len(), names.len())));
+            return Err(self.error(
+                span,
+                format!("the query gives {} columns and the table takes {}; match them", supplied.len(), names.len()),
+            ));
         }
-        if insert.overwrite && self.settings.text(OVERWRITE_MODE).eq_ignore_ascii_case("dynamic") && fixed.len() < table.partitioned_by.len() {
-            table.gap = table.gap.or(Some(Gap::new("a dynamic partition overwrite", span)).filter(|_| !table.parts.is_empty()));
+        if insert.overwrite
+            && self.settings.text(OVERWRITE_MODE).eq_ignore_ascii_case("dynamic")
+            && fixed.len() < table.partitioned_by.len()
+        {
+            table.gap =
+                table.gap.or(Some(Gap::new("a dynamic partition overwrite", span)).filter(|_| !table.parts.is_empty()));
         } else if insert.overwrite && fixed.is_empty() {
             (table.parts, table.gap) = (Vec::new(), None);
         } else if insert.overwrite {
@@ -75,19 +99,38 @@ impl Binder<'_> {
         self.write(&insert.table, table, bound, values, block, span)
     }
 
-    fn write(&mut self, name: &[Name], mut table: Table, mut bound: Bound, values: Vec<(String, Expr)>, block: Option<usize>, span: Span) -> Result<Step> {
+    fn write(
+        &mut self,
+        name: &[Name],
+        mut table: Table,
+        mut bound: Bound,
+        values: Vec<(String, Expr)>,
+        block: Option<usize>,
+        span: Span,
+    ) -> Result<Step> {
         let mut results = Vec::new();
         for field in &table.columns {
-            let value = values.iter().find(|(name, _)| same_name(name, &field.name)).map_or(Expr::literal(Value::Null, DataType::Null), |(_, value)| value.clone());
-            results.push(Named::bare(&field.name, bound.plan.materialize(&self.typing(span).cast(value, &field.data_type), &field.name)));
+            let value = values
+                .iter()
+                .find(|(name, _)| same_name(name, &field.name))
+                .map_or(Expr::literal(Value::Null, DataType::Null), |(_, value)| value.clone());
+            results.push(Named::bare(
+                &field.name,
+                bound.plan.materialize(&self.typing(span).cast(value, &field.data_type), &field.name),
+            ));
         }
         let columns: Vec<Col> = results.iter().map(|named| named.column.clone()).collect();
         let is_partition = |named: &&Named| table.partitioned_by.iter().any(|name| same_name(name, &named.name));
         let partition_by = results.iter().filter(is_partition).map(|named| named.column.clone()).collect();
-        let plan = bound.plan.then(Operator::Write { table: dotted(name), columns: columns.clone(), partition_by }, span).in_block(block);
+        let plan = bound
+            .plan
+            .then(Operator::Write { table: dotted(name), columns: columns.clone(), partition_by }, span)
+            .in_block(block);
         let step = self.step(plan, results, span)?;
         table.gap = table.gap.or(bound.scope.open);
-        table.parts.push(Part { content: Content::Written(Arc::new(step.plan.clone()), columns), overwritten: Vec::new() });
+        table
+            .parts
+            .push(Part { content: Content::Written(Arc::new(step.plan.clone()), columns), overwritten: Vec::new() });
         if !name.is_empty() {
             self.tables.define(name, Entry::Table(table));
         }
@@ -98,7 +141,9 @@ impl Binder<'_> {
     pub(super) fn merge(&mut self, merge: &ast::Merge, span: Span) -> Result<Step> {
         let block = self.outline.blocks.len();
         self.outline.blocks.push(Block { has_unresolved: true, ..Block::default() });
-        let (source, target) = self.with_ctes(&merge.with, |binder| Ok((binder.factor(&merge.source, block, None)?, binder.factor(&merge.target, block, None)?)))?;
+        let (source, target) = self.with_ctes(&merge.with, |binder| {
+            Ok((binder.factor(&merge.source, block, None)?, binder.factor(&merge.target, block, None)?))
+        })?;
         let kind = match (merge.inserts_unmatched, merge.changes_matched, merge.changes_unmatched_target) {
             (true, false, false) => JoinKind::Anti,
             (true, _, false) => JoinKind::Left,
@@ -106,11 +151,15 @@ impl Binder<'_> {
             (false, _, true) => JoinKind::Right,
             (false, _, false) => JoinKind::Inner,
         };
-        let scope = super::Scope { names: [&source.scope.names[..], &target.scope.names].concat(), open: source.scope.open.clone().or(target.scope.open.clone()) };
+        let scope = super::Scope {
+            names: [&source.scope.names[..], &target.scope.names].concat(),
+            open: source.scope.open.clone().or(target.scope.open.clone()),
+        };
         let available = [&source.plan.output[..], &target.plan.output].concat();
         let context = Context { scope: &scope, available: &available, ..Context::new(&source, None, None) };
         let condition = self.with_ctes(&merge.with, |binder| binder.conditions(&merge.condition, None, &context))?;
-        let plan = Node::new(Operator::Join(Join::new(kind, condition)), vec![source.plan, target.plan], merge.condition.span);
+        let plan =
+            Node::new(Operator::Join(Join::new(kind, condition)), vec![source.plan, target.plan], merge.condition.span);
         let results = scope.names.into_iter().filter(|named| plan.output.contains(&named.column)).collect();
         self.changed(&merge.table, "a table after a MERGE", span)?;
         self.step(plan, results, span)
@@ -126,7 +175,8 @@ impl Binder<'_> {
 
 /// A target that we have no files for takes its columns from the query, with dynamic partitions last.
 fn unseen_target(insert: &ast::Insert, bound: &Bound, fixed: &[(String, Expr)], span: Span) -> Table {
-    let mut columns: Vec<Field> = bound.scope.shown().map(|named| Field::new(&named.name, named.column.data_type.clone())).collect();
+    let mut columns: Vec<Field> =
+        bound.scope.shown().map(|named| Field::new(&named.name, named.column.data_type.clone())).collect();
     let dynamic = insert.partitions.iter().filter(|(_, value)| value.is_none()).map(|(name, _)| name);
     columns.iter_mut().zip(&insert.columns).for_each(|(field, name)| field.name = name.text.clone());
     if insert.columns.is_empty() && !insert.by_name {
@@ -134,5 +184,10 @@ fn unseen_target(insert: &ast::Insert, bound: &Bound, fixed: &[(String, Expr)], 
     }
     columns.extend(fixed.iter().map(|(name, value)| Field::new(name, value.data_type.clone())));
     let partitioned_by = insert.partitions.iter().map(|(name, _)| name.text.clone()).collect();
-    Table { columns, partitioned_by, gap: Some(Gap::new("the rows that this table held before; name its files with --table", span)), ..Table::default() }
+    Table {
+        columns,
+        partitioned_by,
+        gap: Some(Gap::new("the rows that this table held before; name its files with --table", span)),
+        ..Table::default()
+    }
 }

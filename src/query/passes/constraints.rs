@@ -1,6 +1,6 @@
 //! Infers filters: a key that must match is not NULL, and what holds of a column holds of its equals.
 
-use crate::query::column::unique;
+use crate::query::column::{Origin, unique};
 use crate::query::{Col, Comparison, Expr, Node, Op, Operator};
 use crate::spark::{JoinKind, Side};
 
@@ -26,7 +26,12 @@ fn required_columns(term: &Expr) -> Vec<Col> {
 
 /// Whether the term fails for a row in which all of these columns are NULL.
 pub fn rejects_nulls(term: &Expr, columns: &[Col]) -> bool {
-    let null = |inner: &Expr| inner.as_column().filter(|column| columns.contains(column)).map(|_| Expr::literal(crate::spark::Value::Null, inner.data_type.clone()));
+    let null = |inner: &Expr| {
+        inner
+            .as_column()
+            .filter(|column| columns.contains(column))
+            .map(|_| Expr::literal(crate::spark::Value::Null, inner.data_type.clone()))
+    };
     required_columns(term).iter().any(|column| columns.contains(column))
         || (term.is_within(columns) && term.replaced(&mut { null }).as_literal().is_some_and(|value| !value.is_true()))
 }
@@ -37,12 +42,14 @@ pub fn infer(plan: Node) -> Node {
 
 /// The node with its inferred filters, and the conditions that all of its rows meet.
 fn with_facts(mut node: Node) -> (Node, Vec<Expr>) {
-    let (inputs, mut known): (Vec<Node>, Vec<Vec<Expr>>) = std::mem::take(&mut node.inputs).into_iter().map(with_facts).unzip();
+    let (inputs, mut known): (Vec<Node>, Vec<Vec<Expr>>) =
+        std::mem::take(&mut node.inputs).into_iter().map(with_facts).unzip();
     node.inputs = inputs;
     let mut facts = match &mut node.op {
         Operator::Filter(terms) => {
             let facts = closure([&known[0][..], terms].concat());
-            let new = facts.iter().filter(|fact| !known[0].contains(fact) && !terms.contains(fact) && !ties_columns(fact));
+            let new =
+                facts.iter().filter(|fact| !known[0].contains(fact) && !terms.contains(fact) && !ties_columns(fact));
             terms.extend(new.cloned().collect::<Vec<_>>());
             facts
         }
@@ -50,7 +57,14 @@ fn with_facts(mut node: Node) -> (Node, Vec<Expr>) {
             let all = closure([&known[0][..], &known[1], &join.condition].concat());
             for side in Side::BOTH.into_iter().filter(|side| !join.kind.keeps_unmatched(*side)) {
                 let (input, known) = (&mut node.inputs[side.index()], &mut known[side.index()]);
-                let new: Vec<Expr> = all.iter().filter(|fact| fact.is_within(&input.output) && !known.contains(fact) && !ties_columns(fact)).cloned().collect();
+                let is_of_one_table =
+                    |fact: &Expr| input.definer(&fact.columns()[0]).is_some_and(|table| fact.is_within(&table.output));
+                let is_new = |fact: &&Expr| {
+                    fact.is_within(&input.output)
+                        && !known.contains(fact)
+                        && (!ties_columns(fact) || is_of_one_table(fact))
+                };
+                let new: Vec<Expr> = all.iter().filter(is_new).cloned().collect();
                 known.extend(new.clone());
                 input.update(|input| input.filtered(new));
             }
@@ -73,14 +87,34 @@ fn ties_columns(fact: &Expr) -> bool {
 }
 
 fn closure(terms: Vec<Expr>) -> Vec<Expr> {
-    let mut facts: Vec<Expr> = terms.into_iter().filter(|term| !term.is_volatile() && !term.columns().is_empty()).collect();
+    let mut facts: Vec<Expr> =
+        terms.into_iter().filter(|term| !term.is_volatile() && !term.columns().is_empty()).collect();
     let required = unique(facts.iter().flat_map(required_columns));
     let mut implied: Vec<Expr> = required.iter().map(|column| Expr::from(column).null_test().negated()).collect();
     let (equalities, others): (Vec<&Expr>, Vec<&Expr>) = facts.iter().partition(|fact| ties_columns(fact));
-    for (from, to) in equalities.iter().flat_map(|equality| [(&equality.args[0], &equality.args[1]), (&equality.args[1], &equality.args[0])]) {
-        let about_it = others.iter().filter(|fact| fact.any(|inner| inner == from) && fact.args.first().is_some_and(|test| test.op != Op::IsNull));
-        let copies = about_it.map(|fact| Expr { equality: None, ..fact.replaced(&mut |inner| (inner == from).then(|| to.clone())) });
+    for (from, to) in equalities
+        .iter()
+        .flat_map(|equality| [(&equality.args[0], &equality.args[1]), (&equality.args[1], &equality.args[0])])
+    {
+        let about_it = others.iter().filter(|fact| {
+            fact.any(|inner| inner == from) && fact.args.first().is_some_and(|test| test.op != Op::IsNull)
+        });
+        let copies = about_it
+            .map(|fact| Expr { equality: None, ..fact.replaced(&mut |inner| (inner == from).then(|| to.clone())) });
         implied.extend(copies.filter(|copy| copy.columns().len() == 1));
+        let also_equal =
+            equalities.iter().filter_map(|other| Some(&other.args[1 - other.args.iter().position(|arg| arg == from)?]));
+        let table = |expr: &Expr| {
+            expr.as_column().and_then(|column| {
+                if let Origin::Table { id, .. } = column.origin { Some((id, column.id)) } else { None }
+            })
+        };
+        let is_twin = |other: &&Expr| table(to).zip(table(other)).is_some_and(|(a, b)| a.0 == b.0 && a.1 < b.1);
+        implied.extend(
+            also_equal
+                .filter(is_twin)
+                .map(|other| Expr::test(Op::Compare(Comparison::Equal), vec![to.clone(), other.clone()])),
+        );
     }
     for fact in implied {
         if !facts.contains(&fact) {

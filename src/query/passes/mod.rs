@@ -12,6 +12,8 @@ mod subqueries;
 
 use std::sync::Arc;
 
+pub use join_strategy::is_constant;
+
 use super::expr::Subquery;
 use super::{Catalog, Col, Node, Op};
 use crate::error::Result;

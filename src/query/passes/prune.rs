@@ -17,7 +17,12 @@ pub fn prune(plan: Node, needed: &[Col]) -> Node {
 
 /// Whether each row of the other side matches at most one row of this one.
 pub fn is_unique_side(node: &Node, side: Side) -> bool {
-    let equated = |column: &Col| node.op.expressions().iter().any(|term| term.op == Op::Compare(Comparison::Equal) && term.args.contains(&Expr::from(column)));
+    let equated = |column: &Col| {
+        node.op
+            .expressions()
+            .iter()
+            .any(|term| term.op == Op::Compare(Comparison::Equal) && term.args.contains(&Expr::from(column)))
+    };
     node.inputs[side.index()].unique_key().is_some_and(|key| key.iter().all(equated))
 }
 
@@ -28,7 +33,8 @@ fn redundant(node: &Node, needed: &[Col], interest: Interest) -> Option<usize> {
         Operator::Window(window) if window.calls.is_empty() => Some(0),
         Operator::Sort(_) if !interest.order => Some(0),
         Operator::Aggregate { groups, calls } if calls.is_empty() && !groups.is_empty() => {
-            let already_unique = node.inputs[0].unique_key().is_some_and(|key| key.iter().all(|column| groups.contains(column)));
+            let already_unique =
+                node.inputs[0].unique_key().is_some_and(|key| key.iter().all(|column| groups.contains(column)));
             (already_unique || !interest.duplicates).then_some(0)
         }
         Operator::Join(join) if matches!(join.kind, JoinKind::Left | JoinKind::Right) => {
@@ -46,7 +52,9 @@ fn pruned(mut node: Node, needed: &[Col], interest: Interest) -> Node {
         Operator::Window(window) => window.calls.retain(|call| needed.contains(&call.output)),
         Operator::Aggregate { calls, .. } => calls.retain(|call| needed.contains(&call.output)),
         Operator::Union { columns, sources: rows } => keep_needed(columns, rows, needed),
-        Operator::Values { columns, rows } | Operator::Expand { columns, variants: rows } => keep_needed(columns, rows, needed),
+        Operator::Values { columns, rows } | Operator::Expand { columns, variants: rows } => {
+            keep_needed(columns, rows, needed)
+        }
         Operator::Scan(scan) => scan.columns.retain(|column| needed.contains(column)),
         Operator::Written { columns, .. } => columns.retain(|(column, _)| needed.contains(column)),
         Operator::Limit { order, .. } if order.is_empty() => {
@@ -62,7 +70,10 @@ fn pruned(mut node: Node, needed: &[Col], interest: Interest) -> Node {
     let below = match &node.op {
         Operator::Extend(_) => interest,
         Operator::Filter(_) | Operator::Write { .. } => Interest { duplicates: true, ..interest },
-        Operator::Aggregate { calls, .. } => Interest { order: false, duplicates: !calls.iter().all(|call| call.distinct || call.function.ignores_duplicates()) },
+        Operator::Aggregate { calls, .. } => Interest {
+            order: false,
+            duplicates: !calls.iter().all(|call| call.distinct || call.function.ignores_duplicates()),
+        },
         _ => Interest { order: false, duplicates: true },
     };
     node.output = unique(node.output.into_iter().filter(|column| needed.contains(column)));

@@ -23,7 +23,9 @@ pub fn needs_join(expr: &Expr) -> bool {
 }
 
 pub fn substituted(expr: &Expr, columns: &[(Col, Expr)]) -> Expr {
-    expr.replaced(&mut |inner| columns.iter().find(|(column, _)| Some(column) == inner.as_column()).map(|(_, value)| value.clone()))
+    expr.replaced(&mut |inner| {
+        columns.iter().find(|(column, _)| Some(column) == inner.as_column()).map(|(_, value)| value.clone())
+    })
 }
 
 fn take(terms: &mut Vec<Expr>, test: impl Fn(&Expr) -> bool) -> Vec<Expr> {
@@ -54,7 +56,15 @@ impl Pusher {
             Operator::Join(_) => return self.push_into_join(node, terms),
             Operator::Union { .. } => return self.push_into_union(node, terms),
             Operator::Scan(scan) => {
-                scan.filters = terms.iter().filter(|term| term.is_stable() && term.gap().is_none() && !term.any(|inner| matches!(inner.op, Op::Subquery(_)))).cloned().collect();
+                scan.filters = terms
+                    .iter()
+                    .filter(|term| {
+                        term.is_stable()
+                            && term.gap().is_none()
+                            && !term.any(|inner| matches!(inner.op, Op::Subquery(_)))
+                    })
+                    .cloned()
+                    .collect();
                 Vec::new()
             }
             Operator::Extend(computed) if computed.iter().all(|(_, value)| !value.is_volatile()) => {
@@ -67,18 +77,28 @@ impl Pusher {
             }
             Operator::Aggregate { groups, .. } => take(&mut terms, |term| !groups.is_empty() && term.is_within(groups)),
             Operator::Window(window) => take(&mut terms, |term| term.is_within(&window.partition_by)),
-            Operator::Generate(_) | Operator::Expand { .. } | Operator::Sort(_) | Operator::Exchange(_) | Operator::Coalesce(_) => {
-                take(&mut terms, |term| term.is_within(&node.inputs[0].output))
-            }
+            Operator::Generate(_)
+            | Operator::Expand { .. }
+            | Operator::Sort(_)
+            | Operator::Exchange(_)
+            | Operator::Coalesce(_) => take(&mut terms, |term| term.is_within(&node.inputs[0].output)),
             _ => Vec::new(),
         };
         let mut below = Some(below);
-        let node = node.map_inputs(|input| self.push(input, below.take().unwrap_or_default()));
+        let mut node = node.map_inputs(|input| self.push(input, below.take().unwrap_or_default()));
+        // Of two distributions in a row, only the later one is carried out.
+        if node.as_exchange().is_some() && node.inputs[0].as_exchange().is_some() {
+            node.inputs[0].update(|mut earlier| earlier.inputs.remove(0));
+        }
         let needs_rows = match &node.op {
             Operator::Aggregate { groups, .. } => !groups.is_empty(),
             op => !matches!(op, Operator::Write { .. } | Operator::Unknown(..)),
         };
-        if needs_rows && node.inputs.first().is_some_and(Node::is_empty) { Node::empty(node.output, node.span) } else { node.filtered(terms) }
+        if needs_rows && node.inputs.first().is_some_and(Node::is_empty) {
+            Node::empty(node.output, node.span)
+        } else {
+            node.filtered(terms)
+        }
     }
 
     fn push_into_union(&self, node: Node, mut terms: Vec<Expr>) -> Node {
@@ -88,8 +108,13 @@ impl Pusher {
             let renaming: Vec<_> = columns.iter().cloned().zip(source.iter().map(Expr::from)).collect();
             (self.push(input, below.iter().map(|term| substituted(term, &renaming)).collect()), source)
         };
-        let (inputs, sources): (Vec<_>, Vec<_>) = node.inputs.into_iter().zip(sources).map(branch).filter(|(input, _)| !input.is_empty()).unzip();
-        if inputs.is_empty() { Node::empty(columns, node.span) } else { Node::new(Operator::Union { columns, sources }, inputs, node.span).filtered(terms) }
+        let (inputs, sources): (Vec<_>, Vec<_>) =
+            node.inputs.into_iter().zip(sources).map(branch).filter(|(input, _)| !input.is_empty()).unzip();
+        if inputs.is_empty() {
+            Node::empty(columns, node.span)
+        } else {
+            Node::new(Operator::Union { columns, sources }, inputs, node.span).filtered(terms)
+        }
     }
 
     fn push_into_join(&self, mut node: Node, mut terms: Vec<Expr>) -> Node {
@@ -97,9 +122,12 @@ impl Pusher {
             node = reordered(node, &mut terms);
         }
         let Operator::Join(join) = &mut node.op else { return node };
-        let rejected = Side::BOTH.map(|side| terms.iter().any(|term| rejects_nulls(term, &node.inputs[side.index()].output)));
+        let rejected =
+            Side::BOTH.map(|side| terms.iter().any(|term| rejects_nulls(term, &node.inputs[side.index()].output)));
         join.kind = match (join.kind, rejected) {
-            (JoinKind::Left, [_, true]) | (JoinKind::Right, [true, _]) | (JoinKind::Full, [true, true]) => JoinKind::Inner,
+            (JoinKind::Left, [_, true]) | (JoinKind::Right, [true, _]) | (JoinKind::Full, [true, true]) => {
+                JoinKind::Inner
+            }
             (JoinKind::Full, [true, false]) => JoinKind::Left,
             (JoinKind::Full, [false, true]) => JoinKind::Right,
             (kind, _) => kind,
@@ -107,7 +135,10 @@ impl Pusher {
         let mut below = Side::BOTH.map(|side| {
             let own = &node.inputs[side.index()].output;
             let mut pushed = take(&mut terms, |term| !join.kind.pads(side) && term.is_within(own));
-            add_new(&mut pushed, take(&mut join.condition, |term| !join.kind.keeps_unmatched(side) && term.is_within(own)));
+            add_new(
+                &mut pushed,
+                take(&mut join.condition, |term| !join.kind.keeps_unmatched(side) && term.is_within(own)),
+            );
             pushed
         });
         if join.kind == JoinKind::Inner {
@@ -117,7 +148,11 @@ impl Pusher {
             join.condition = condition;
         }
         for side in Side::BOTH.into_iter().filter(|side| !join.kind.keeps_unmatched(*side)) {
-            let implied = join.condition.iter().filter(|term| term.op == Op::Or && !term.is_volatile()).filter_map(|term| part_within(term, &node.inputs[side.index()].output));
+            let implied = join
+                .condition
+                .iter()
+                .filter(|term| term.op == Op::Or && !term.is_volatile())
+                .filter_map(|term| part_within(term, &node.inputs[side.index()].output));
             add_new(&mut below[side.index()], implied.flat_map(Expr::conjuncts).collect());
         }
         let mut below = below.into_iter();
@@ -128,14 +163,21 @@ impl Pusher {
 /// What a condition over both sides demands of one alone.
 fn part_within(term: &Expr, columns: &[Col]) -> Option<Expr> {
     match term.op {
-        Op::Or => Some(Expr::test(Op::Or, term.args.iter().map(|branch| part_within(branch, columns)).collect::<Option<_>>()?)),
-        Op::And => Some(term.args.iter().filter_map(|part| part_within(part, columns)).collect::<Vec<_>>()).filter(|parts| !parts.is_empty()).map(all_of),
+        Op::Or => Some(Expr::test(
+            Op::Or,
+            term.args.iter().map(|branch| part_within(branch, columns)).collect::<Option<_>>()?,
+        )),
+        Op::And => Some(term.args.iter().filter_map(|part| part_within(part, columns)).collect::<Vec<_>>())
+            .filter(|parts| !parts.is_empty())
+            .map(all_of),
         _ => (term.is_within(columns) && !needs_join(term)).then(|| term.clone()),
     }
 }
 
 fn is_reorderable(node: &Node, block: Option<usize>) -> bool {
-    block.is_some() && node.block == block && node.as_join().is_some_and(|join| join.kind == JoinKind::Inner && join.hints == [None; 2])
+    block.is_some()
+        && node.block == block
+        && node.as_join().is_some_and(|join| join.kind == JoinKind::Inner && join.hints == [None; 2])
 }
 
 /// Joins next, each time, the first remaining table that some condition ties to those already joined.
@@ -155,8 +197,17 @@ fn reordered(mut node: Node, terms: &mut Vec<Expr>) -> Node {
         let ties = |right: &Node| {
             let both = [&node.output[..], &right.output].concat();
             // Spark orders joins before it takes common terms out of an OR, so they count only with all of it.
-            let is_held_back = |term: &Expr| conditions.iter().any(|whole| whole.op == Op::Or && whole.span.contains(term.span) && !whole.is_within(&both));
-            conditions.iter().any(|term| !term.is_within(&node.output) && !term.is_within(&right.output) && term.is_within(&both) && !is_held_back(term))
+            let is_held_back = |term: &Expr| {
+                conditions
+                    .iter()
+                    .any(|whole| whole.op == Op::Or && whole.span.contains(term.span) && !whole.is_within(&both))
+            };
+            conditions.iter().any(|term| {
+                !term.is_within(&node.output)
+                    && !term.is_within(&right.output)
+                    && term.is_within(&both)
+                    && !is_held_back(term)
+            })
         };
         let (right, span) = remaining.remove(remaining.iter().position(|(right, _)| ties(right)).unwrap_or(0));
         let both = [&node.output[..], &right.output].concat();

@@ -18,10 +18,12 @@ fn sink(mut node: Node) -> Node {
             join.condition = join.condition.iter().map(|term| substituted(term, computed)).collect();
             Some(Side::Left)
         }
-        Operator::Join(lower) if matches!(lower.kind, JoinKind::Inner | JoinKind::Left | JoinKind::Right) => Side::BOTH.into_iter().find(|side| {
-            let reach = [&below.inputs[side.index()].output[..], &partner.output].concat();
-            !lower.kind.pads(*side) && join.condition.iter().all(|term| term.is_within(&reach))
-        }),
+        Operator::Join(lower) if matches!(lower.kind, JoinKind::Inner | JoinKind::Left | JoinKind::Right) => {
+            Side::BOTH.into_iter().find(|side| {
+                let reach = [&below.inputs[side.index()].output[..], &partner.output].concat();
+                !lower.kind.pads(*side) && join.condition.iter().all(|term| term.is_within(&reach))
+            })
+        }
         _ => None,
     };
     let Some(side) = target else { return node };

@@ -30,7 +30,8 @@ impl Signer {
     }
 
     fn columns(&mut self, columns: &[Col]) {
-        let positions: Vec<_> = columns.iter().map(|column| self.known.iter().position(|known| known == column)).collect();
+        let positions: Vec<_> =
+            columns.iter().map(|column| self.known.iter().position(|known| known == column)).collect();
         self.add(positions);
     }
 
@@ -57,20 +58,42 @@ impl Signer {
     fn operator(&mut self, op: &Operator) {
         match op {
             Operator::Scan(scan) => {
-                let paths: Vec<_> = scan.columns.iter().map(|column| if let Origin::Table { path, .. } = &column.origin { &path[..] } else { &[] }).collect();
+                let paths: Vec<_> = scan
+                    .columns
+                    .iter()
+                    .map(|column| if let Origin::Table { path, .. } = &column.origin { &path[..] } else { &[] })
+                    .collect();
                 self.add((scan.table.id, scan.packing, paths));
                 scan.filters.iter().for_each(|term| self.expr(term));
             }
             Operator::Written { plan, columns, .. } => {
-                self.add((plan.signature, columns.iter().map(|(_, theirs)| plan.output.iter().position(|known| known == theirs)).collect::<Vec<_>>()));
+                self.add((
+                    plan.signature,
+                    columns
+                        .iter()
+                        .map(|(_, theirs)| plan.output.iter().position(|known| known == theirs))
+                        .collect::<Vec<_>>(),
+                ));
             }
             Operator::Values { rows, .. } | Operator::Expand { variants: rows, .. } => self.add(rows.len()),
             Operator::Range { start, end, step, tasks, .. } => self.add((start, end, step, tasks)),
             Operator::Generate(generate) => self.add((generate.position.is_some(), generate.unpacks, generate.outer)),
-            Operator::Join(join) => self.add((join.kind, join.null_aware, join.keys.iter().map(|pair| pair.null_safe).collect::<Vec<_>>())),
-            Operator::Aggregate { groups, calls } => self.add((groups.len(), calls.iter().map(|call| (call.function, call.args.len(), call.distinct)).collect::<Vec<_>>())),
+            Operator::Join(join) => {
+                self.add((join.kind, join.null_aware, join.keys.iter().map(|pair| pair.null_safe).collect::<Vec<_>>()))
+            }
+            Operator::Aggregate { groups, calls } => self.add((
+                groups.len(),
+                calls.iter().map(|call| (call.function, call.args.len(), call.distinct)).collect::<Vec<_>>(),
+            )),
             Operator::Window(window) => {
-                self.add((window.partition_by.len(), window.calls.iter().map(|call| (call.function, call.args.len(), call.frame, call.ignore_nulls)).collect::<Vec<_>>()));
+                self.add((
+                    window.partition_by.len(),
+                    window
+                        .calls
+                        .iter()
+                        .map(|call| (call.function, call.args.len(), call.frame, call.ignore_nulls))
+                        .collect::<Vec<_>>(),
+                ));
                 self.order(&window.order_by);
             }
             Operator::Limit { count, offset, order } => {
@@ -81,13 +104,19 @@ impl Signer {
                 self.add((exchange.distribution, exchange.partitions, exchange.cause));
                 if let Some(combine) = &exchange.combine {
                     self.add((combine.keeps, &combine.buffers));
-                    [&combine.groups, &combine.sampled, &combine.listed, &combine.deduplicated].into_iter().for_each(|columns| self.columns(columns));
+                    [&combine.groups, &combine.sampled, &combine.listed, &combine.deduplicated]
+                        .into_iter()
+                        .for_each(|columns| self.columns(columns));
                 }
             }
             Operator::Coalesce(tasks) => self.add(tasks),
             Operator::Write { partition_by, .. } => self.add(partition_by.len()),
             Operator::Unknown(gap, _) => self.add((&gap.what, gap.span)),
-            Operator::Filter(_) | Operator::Extend(_) | Operator::Union { .. } | Operator::Sort(_) | Operator::Hint(_) => {}
+            Operator::Filter(_)
+            | Operator::Extend(_)
+            | Operator::Union { .. }
+            | Operator::Sort(_)
+            | Operator::Hint(_) => {}
         }
     }
 }

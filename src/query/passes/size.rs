@@ -31,7 +31,10 @@ pub fn estimate(node: &Node, inputs: &[f64], catalog: &dyn Catalog, settings: &S
         Operator::Expand { variants, .. } => (inputs[0] * variants.len() as f64, input_width(0)),
         Operator::Join(join) if !join.kind.only_filters() => {
             let one_to_many = Side::BOTH.into_iter().any(|side| super::prune::is_unique_side(node, side));
-            (if one_to_many { inputs[0] + inputs[1] } else { inputs[0] * inputs[1] }, input_width(0) + input_width(1) - 8.0)
+            (
+                if one_to_many { inputs[0] + inputs[1] } else { inputs[0] * inputs[1] },
+                input_width(0) + input_width(1) - 8.0,
+            )
         }
         Operator::Unknown(..) => (f64::MAX, own),
         _ => (inputs[0], input_width(0)),

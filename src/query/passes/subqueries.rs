@@ -27,7 +27,11 @@ fn rewrite(mut node: Node, replace: &mut impl FnMut(&Expr, &mut Node) -> Option<
 /// A correlated scalar subquery is a left join to its aggregate.
 pub fn scalars_to_joins(node: Node) -> Node {
     rewrite(node.map_inputs(scalars_to_joins), &mut |expr, input| {
-        let (Op::Subquery(Subquery { kind: SubqueryKind::Scalar, plan }), [value, condition @ ..]) = (&expr.op, &expr.args[..]) else { return None };
+        let (Op::Subquery(Subquery { kind: SubqueryKind::Scalar, plan }), [value, condition @ ..]) =
+            (&expr.op, &expr.args[..])
+        else {
+            return None;
+        };
         if condition.is_empty() {
             return None;
         }
@@ -48,7 +52,9 @@ pub fn to_joins(node: Node, optimize: Optimizer<'_>) -> Node {
         for term in nested {
             let negated = term.op == Op::Not;
             let test = if negated { &term.args[0] } else { &term };
-            if join_for(test, negated, if negated { JoinKind::Anti } else { JoinKind::Semi }, &mut node, optimize).is_none() {
+            if join_for(test, negated, if negated { JoinKind::Anti } else { JoinKind::Semi }, &mut node, optimize)
+                .is_none()
+            {
                 node = mark_existence(node.filtered(vec![term]), optimize);
             }
         }
@@ -56,7 +62,10 @@ pub fn to_joins(node: Node, optimize: Optimizer<'_>) -> Node {
     }
     let mut node = mark_existence(node, optimize);
     for expr in node.op.expressions_mut().into_iter().filter(|expr| needs_join(expr)) {
-        *expr = Expr { data_type: expr.data_type.clone(), ..Expr::opaque(Gap::new("a subquery in this place", expr.span), Vec::new(), false) };
+        *expr = Expr {
+            data_type: expr.data_type.clone(),
+            ..Expr::opaque(Gap::new("a subquery in this place", expr.span), Vec::new(), false)
+        };
     }
     node
 }
@@ -64,13 +73,25 @@ pub fn to_joins(node: Node, optimize: Optimizer<'_>) -> Node {
 fn mark_existence(node: Node, optimize: Optimizer<'_>) -> Node {
     rewrite(node, &mut |expr, input| {
         let negated = expr.op == Op::Not;
-        let marker = Expr::from(&join_for(if negated { &expr.args[0] } else { expr }, negated, JoinKind::Existence, input, optimize)??);
+        let marker = Expr::from(&join_for(
+            if negated { &expr.args[0] } else { expr },
+            negated,
+            JoinKind::Existence,
+            input,
+            optimize,
+        )??);
         Some(if negated { marker.negated() } else { marker })
     })
 }
 
 /// Adds the join for `test`, if it is such a subquery, and returns an existence join's result.
-fn join_for(test: &Expr, negated: bool, kind: JoinKind, input: &mut Node, optimize: Optimizer<'_>) -> Option<Option<Col>> {
+fn join_for(
+    test: &Expr,
+    negated: bool,
+    kind: JoinKind,
+    input: &mut Node,
+    optimize: Optimizer<'_>,
+) -> Option<Option<Col>> {
     let Op::Subquery(subquery) = &test.op else { return None };
     let mut join = Join::new(kind, test.args.clone());
     match subquery.kind {
@@ -84,11 +105,17 @@ fn join_for(test: &Expr, negated: bool, kind: JoinKind, input: &mut Node, optimi
         }
         _ => {}
     }
-    join.marker = (kind == JoinKind::Existence).then(|| Definition { gap: test.gap(), ..Definition::computed("exists", DataType::Boolean, test.span) }.into());
+    join.marker = (kind == JoinKind::Existence)
+        .then(|| Definition { gap: test.gap(), ..Definition::computed("exists", DataType::Boolean, test.span) }.into());
     let mut partner = (*subquery.plan).clone();
     let hint = partner.take_hint();
     let partner = to_joins(optimize(partner), optimize);
     let marker = join.marker.clone();
-    attach(input, hint.into_iter().fold(partner, |partner, hint| partner.then(Operator::Hint(hint), hint.span)), join, test);
+    attach(
+        input,
+        hint.into_iter().fold(partner, |partner, hint| partner.then(Operator::Hint(hint), hint.span)),
+        join,
+        test,
+    );
     Some(marker)
 }

@@ -17,15 +17,27 @@ pub struct Term {
 }
 
 /// Columns for telling apart one side's rows, by names that are valid where that side's [`Term`] will stand.
-pub fn spreading(site: &Site<'_>, keys: &WrittenKeys<'_>, side: Side, repeats_rows: bool) -> Result<Vec<String>, Declined> {
+pub fn spreading(
+    site: &Site<'_>,
+    keys: &WrittenKeys<'_>,
+    side: Side,
+    repeats_rows: bool,
+) -> Result<Vec<String>, Declined> {
     let own = keys.factor(side).map(|factor| &factor.columns[..]);
     let names = match keys.clause {
         _ if repeats_rows || keys.is_using() => own.clone()?,
         Some(clause) => &clause.scopes[keys.as_written(side)?.1.index()],
         None => &keys.block.visible,
     };
-    let in_reach: Vec<_> = own.unwrap_or_default().iter().filter(|named| names.iter().any(|offered| offered.column == named.column)).cloned().collect();
-    Some(spreading_columns(site, side, names, &in_reach)).filter(|columns| !columns.is_empty()).ok_or_else(|| "no stable column tells the hot rows apart".into())
+    let in_reach: Vec<_> = own
+        .unwrap_or_default()
+        .iter()
+        .filter(|named| names.iter().any(|offered| offered.column == named.column))
+        .cloned()
+        .collect();
+    Some(spreading_columns(site, side, names, &in_reach))
+        .filter(|columns| !columns.is_empty())
+        .ok_or_else(|| "no stable column tells the hot rows apart".into())
 }
 
 pub fn add_key(site: &Site<'_>, keys: &WrittenKeys<'_>, terms: [Term; 2]) -> Result<Vec<Edit>, Declined> {
@@ -38,7 +50,11 @@ pub fn add_key(site: &Site<'_>, keys: &WrittenKeys<'_>, terms: [Term; 2]) -> Res
         let factor = keys.factor(side)?;
         require_wrappable(keys, side, factor, term.repeats_rows)?;
         let alias = site.alias_for(factor, side.name());
-        let table = render(include_str!("../../../sql/salt.sql"), "table", &[("salt", &term.sql), ("name", &name), ("table", KEPT), ("alias", &alias)]);
+        let table = render(
+            include_str!("../../../sql/salt.sql"),
+            "table",
+            &[("salt", &term.sql), ("name", &name), ("table", KEPT), ("alias", &alias)],
+        );
         edits.extend(site.surround(factor.span, &[factor.span], &table));
         operands.push(format!("{alias}.{name}"));
         wrapped_factors.push(factor);
@@ -47,8 +63,15 @@ pub fn add_key(site: &Site<'_>, keys: &WrittenKeys<'_>, terms: [Term; 2]) -> Res
         Some(Condition::Using(end)) => Edit::insert(end, format!(", {name}")),
         _ => {
             let last = keys.pairs.iter().map(|pair| pair.equality.span).max().unwrap_or_default();
-            let equals = if operands.iter().any(|operand| operand.len() > 36 && !operand.contains('\n')) { "\n  = " } else { " = " };
-            Edit::insert(last.end, indented(&format!("\nAND {}", operands.join(equals)), &format!("{}  ", site.source.indentation(last))))
+            let equals = if operands.iter().any(|operand| operand.len() > 36 && !operand.contains('\n')) {
+                "\n  = "
+            } else {
+                " = "
+            };
+            Edit::insert(
+                last.end,
+                indented(&format!("\nAND {}", operands.join(equals)), &format!("{}  ", site.source.indentation(last))),
+            )
         }
     });
     Ok([edits, spell_out_stars(keys.block, &wrapped_factors)?].concat())
@@ -58,15 +81,36 @@ pub fn add_key(site: &Site<'_>, keys: &WrittenKeys<'_>, terms: [Term; 2]) -> Res
 fn require_wrappable(keys: &WrittenKeys<'_>, side: Side, factor: &Factor, repeats_rows: bool) -> Result<(), Declined> {
     if repeats_rows {
         let (kind, written) = keys.as_written(side)?;
-        require(kind.may_copy(written), &format!("the {} side of a {} join cannot be copied without repeating its rows in the result", written.name(), kind.name()))?;
+        require(
+            kind.may_copy(written),
+            &format!(
+                "the {} side of a {} join cannot be copied without repeating its rows in the result",
+                written.name(),
+                kind.name()
+            ),
+        )?;
     }
     let is_whole_side = keys.clause.is_some_and(|clause| clause.sides.contains(&factor.span));
     let operands = || keys.pairs.iter().map(|pair| (pair, pair.operands[side.index()]));
-    let may_fail = operands().any(|(pair, operand)| operand.is_fallible() || (pair.casts_text() && operand.data_type == crate::spark::DataType::String));
-    require(keys.block.factors.len() == 2 || !may_fail, "its key could raise an error for rows that an earlier join removes")?;
-    let may_be_padded = !is_whole_side && keys.block.joins.iter().any(|join| Side::BOTH.into_iter().any(|padded| join.kind.pads(padded) && join.sides[padded.index()].contains(factor.span)));
-    let padding_could_match = operands().any(|(pair, operand)| pair.null_safe || operand.without_casts().as_column().is_none());
-    require(!(may_be_padded && padding_could_match), "an earlier outer join pads its key, and a padded row could still match")
+    let may_fail = operands().any(|(pair, operand)| {
+        operand.is_fallible() || (pair.casts_text() && operand.data_type == crate::spark::DataType::String)
+    });
+    require(
+        keys.block.factors.len() == 2 || !may_fail,
+        "its key could raise an error for rows that an earlier join removes",
+    )?;
+    let may_be_padded = !is_whole_side
+        && keys.block.joins.iter().any(|join| {
+            Side::BOTH
+                .into_iter()
+                .any(|padded| join.kind.pads(padded) && join.sides[padded.index()].contains(factor.span))
+        });
+    let padding_could_match =
+        operands().any(|(pair, operand)| pair.null_safe || operand.without_casts().as_column().is_none());
+    require(
+        !(may_be_padded && padding_could_match),
+        "an earlier outer join pads its key, and a padded row could still match",
+    )
 }
 
 /// Replaces each `*` that would show the new column by the columns that it stood for.
@@ -81,9 +125,17 @@ fn spell_out_stars(block: &Block, widened: &[&Factor]) -> Result<Vec<Edit>, Decl
         require(star.is_item, "a * inside an expression would show the salt")?;
         // Tables that gain no column keep their own star, so that columns added to them later still appear.
         let spelled = star.columns.iter().filter_map(|named| {
-            let untouched = block.factors.iter().find(|factor| factor.offers(&named.column) && !widened.iter().any(|other| other.span == factor.span));
-            match untouched.filter(|factor| !has_using && comes_from(factor) == factor.columns.len()).and_then(|factor| Some((factor, factor.name.as_ref()?))) {
-                Some((factor, name)) => (factor.columns[0].name == named.name).then(|| format!("{}.*", identifier(name))),
+            let untouched = block
+                .factors
+                .iter()
+                .find(|factor| factor.offers(&named.column) && !widened.iter().any(|other| other.span == factor.span));
+            match untouched
+                .filter(|factor| !has_using && comes_from(factor) == factor.columns.len())
+                .and_then(|factor| Some((factor, factor.name.as_ref()?)))
+            {
+                Some((factor, name)) => {
+                    (factor.columns[0].name == named.name).then(|| format!("{}.*", identifier(name)))
+                }
                 None => Some(qualified(named)),
             }
         });

@@ -1,10 +1,10 @@
 //! A join's keys as the user wrote them, and tests for hot keys that both sides answer alike.
 
 use super::{PREFIX, qualified, require_editable, wrapped};
+use crate::query::Expr;
 use crate::query::expr::columns_of;
 use crate::query::outline::{Block, Condition, Equality, Factor, WrittenJoin};
 use crate::query::tree::Join;
-use crate::query::Expr;
 use crate::remedy::{Declined, Heavy, Site, require};
 use crate::spark::{DataType, JoinKind, Side, Value, cast};
 use crate::syntax::literal;
@@ -35,7 +35,9 @@ impl WrittenPair<'_> {
     pub fn constant_type(&self, common: &DataType) -> Option<DataType> {
         let [a, b] = self.operands.map(|operand| &operand.data_type);
         match (a, b) {
-            (DataType::String, other) | (other, DataType::String) if a != b => (other.is_integer() || *other == DataType::Date).then(|| other.clone()),
+            (DataType::String, other) | (other, DataType::String) if a != b => {
+                (other.is_integer() || *other == DataType::Date).then(|| other.clone())
+            }
             (DataType::Float, other) | (other, DataType::Float) if !other.is_float() => None,
             _ => (cast::is_lossless(a, common) && cast::is_lossless(b, common)).then(|| common.clone()),
         }
@@ -64,9 +66,17 @@ impl<'a> WrittenKeys<'a> {
         require_editable(keys.block)?;
         let is_ours = |text: &str| text.contains(PREFIX) || text.contains("xxhash64(");
         let salted = keys.pairs.iter().any(|pair| is_ours(site.source.text(pair.equality.span)));
-        let split = keys.block.factors.iter().filter(|factor| matches!(factor.name.as_deref(), Some("l" | "r"))).any(|factor| site.source.text(factor.span).contains(PREFIX));
+        let split = keys
+            .block
+            .factors
+            .iter()
+            .filter(|factor| matches!(factor.name.as_deref(), Some("l" | "r")))
+            .any(|factor| site.source.text(factor.span).contains(PREFIX));
         require(!salted && !split, "this join is already the result of a rewrite")?;
-        require(keys.pairs.iter().all(|pair| pair.operands.iter().all(|operand| operand.is_stable())), "its key may differ from one evaluation to the next")?;
+        require(
+            keys.pairs.iter().all(|pair| pair.operands.iter().all(|operand| operand.is_stable())),
+            "its key may differ from one evaluation to the next",
+        )?;
         Ok(keys)
     }
 
@@ -77,18 +87,24 @@ impl<'a> WrittenKeys<'a> {
     /// The table or subquery that all of one side's keys come from.
     pub fn factor(&self, side: Side) -> Result<&'a Factor, Declined> {
         let columns = columns_of(self.pairs.iter().map(|pair| pair.operands[side.index()]));
-        self.block.factor_of(&columns).ok_or_else(|| format!("the {} side's key does not come from one table", side.name()))
+        self.block
+            .factor_of(&columns)
+            .ok_or_else(|| format!("the {} side's key does not come from one table", side.name()))
     }
 
     /// The join type and side that the text gives a side of the planned join.
     pub fn as_written(&self, side: Side) -> Result<(JoinKind, Side), Declined> {
         let Some(clause) = self.clause else { return Ok((JoinKind::Inner, side)) };
         let holds = |written: Side, planned: Side| {
-            let offered: Vec<_> = clause.scopes[written.index()].iter().flat_map(|named| named.column.with_fields()).collect();
+            let offered: Vec<_> =
+                clause.scopes[written.index()].iter().flat_map(|named| named.column.with_fields()).collect();
             self.pairs.iter().all(|pair| pair.operands[planned.index()].is_within(&offered))
         };
-        let written = Side::BOTH.into_iter().find(|written| holds(*written, side) && holds(written.other(), side.other()));
-        written.map(|written| (clause.kind, written)).ok_or_else(|| "its keys do not tie the two sides of one JOIN".into())
+        let written =
+            Side::BOTH.into_iter().find(|written| holds(*written, side) && holds(written.other(), side.other()));
+        written
+            .map(|written| (clause.kind, written))
+            .ok_or_else(|| "its keys do not tie the two sides of one JOIN".into())
     }
 
     /// One side's keys as SQL that is valid in the condition, and in a subquery around their table.
@@ -112,7 +128,11 @@ impl<'a> WrittenKeys<'a> {
             if value.is_null() {
                 return (!pair.casts_text()).then_some(None);
             }
-            literal::typed(&cast::cast(value, common, &data_type, site.settings.rules().with_ansi(true)).ok()?, &data_type).map(Some)
+            literal::typed(
+                &cast::cast(value, common, &data_type, site.settings.rules().with_ansi(true)).ok()?,
+                &data_type,
+            )
+            .map(Some)
         };
         self.pairs.iter().map(constant).collect()
     }
@@ -123,12 +143,21 @@ impl<'a> WrittenKeys<'a> {
     }
 
     /// The heavy keys that pass a test and can be written, each once, with their constants.
-    pub fn hot<'s>(&self, site: &'s Site<'_>, test: impl Fn(&Heavy) -> bool) -> Result<Vec<(&'s Heavy, Vec<Option<String>>)>, Declined> {
+    pub fn hot<'s>(
+        &self,
+        site: &'s Site<'_>,
+        test: impl Fn(&Heavy) -> bool,
+    ) -> Result<Vec<(&'s Heavy, Vec<Option<String>>)>, Declined> {
         let mut hot: Vec<(&Heavy, Vec<Option<String>>)> = Vec::new();
         for key in site.heavy.iter().filter(|key| test(key)) {
-            hot.extend(self.constants(site, key).filter(|constants| !hot.iter().any(|(_, known)| known == constants)).map(|constants| (key, constants)));
+            hot.extend(
+                self.constants(site, key)
+                    .filter(|constants| !hot.iter().any(|(_, known)| known == constants))
+                    .map(|constants| (key, constants)),
+            );
         }
-        require(!hot.is_empty(), "its hot keys cannot be written as constants that both sides would compare alike").map(|()| hot)
+        require(!hot.is_empty(), "its hot keys cannot be written as constants that both sides would compare alike")
+            .map(|()| hot)
     }
 }
 
@@ -138,12 +167,18 @@ pub fn bracketed(text: String, operand: &Expr) -> String {
 }
 
 pub fn own_constants(values: &[Value], types: &[DataType]) -> Option<Vec<Option<String>>> {
-    values.iter().zip(types).map(|(value, data_type)| if value.is_null() { Some(None) } else { literal::typed(value, data_type).map(Some) }).collect()
+    values
+        .iter()
+        .zip(types)
+        .map(|(value, data_type)| if value.is_null() { Some(None) } else { literal::typed(value, data_type).map(Some) })
+        .collect()
 }
 
 /// True for rows with this key.
 pub fn is_key(texts: &[String], constants: &[Option<String>]) -> String {
-    let test = |(text, constant): (&String, &Option<String>)| constant.as_ref().map_or_else(|| format!("{text} IS NULL"), |constant| format!("{text} = {constant}"));
+    let test = |(text, constant): (&String, &Option<String>)| {
+        constant.as_ref().map_or_else(|| format!("{text} IS NULL"), |constant| format!("{text} = {constant}"))
+    };
     texts.iter().zip(constants).map(test).collect::<Vec<_>>().join(" AND ")
 }
 
@@ -152,7 +187,14 @@ pub fn is_any_key(texts: &[String], keys: &[Vec<Option<String>>], types: &[DataT
     let (listed, others): (Vec<_>, Vec<_>) = keys.iter().partition(|key| matches!(key[..], [Some(_)]));
     let listed: Vec<String> = listed.into_iter().flatten().flatten().cloned().collect();
     let in_list = (!listed.is_empty()).then(|| format!("{} IN ({})", texts[0], wrapped(&listed, ", ")));
-    let test = wrapped(&in_list.into_iter().chain(others.into_iter().map(|key| is_key(texts, key))).collect::<Vec<_>>(), " OR ");
+    let test = wrapped(
+        &in_list.into_iter().chain(others.into_iter().map(|key| is_key(texts, key))).collect::<Vec<_>>(),
+        " OR ",
+    );
     // Spark hands a plain test to Parquet, whose filters lose NaN and -0.0. It keeps this form to itself.
-    if types.iter().any(|data_type| data_type.contains(&DataType::is_float)) { format!("({test}) IS TRUE") } else { test }
+    if types.iter().any(|data_type| data_type.contains(&DataType::is_float)) {
+        format!("({test}) IS TRUE")
+    } else {
+        test
+    }
 }

@@ -19,14 +19,18 @@ pub const KEPT: &str = "\0";
 
 /// Fills one part of a template from `sql/`. A value of several lines keeps the indentation of its place.
 pub fn render(template: &str, part: &str, values: &[(&str, &str)]) -> String {
-    let chosen = template.split("-- name: ").find_map(|section| section.strip_prefix(part).filter(|rest| part.is_empty() || rest.starts_with(['\n', '\r'])));
+    let chosen = template.split("-- name: ").find_map(|section| {
+        section.strip_prefix(part).filter(|rest| part.is_empty() || rest.starts_with(['\n', '\r']))
+    });
     let fill = |line: &str| {
         let indent = &line[..line.len() - line.trim_start().len()];
         let mut pieces = line.split('{');
         let first = pieces.next().unwrap_or_default().to_string();
         pieces.fold(first, |filled, piece| {
             let (name, rest) = piece.split_once('}').unwrap_or(("", piece));
-            filled + &indented(values.iter().find(|(known, _)| *known == name).map_or("", |(_, value)| value), indent) + rest
+            filled
+                + &indented(values.iter().find(|(known, _)| *known == name).map_or("", |(_, value)| value), indent)
+                + rest
         })
     };
     let lines = chosen.unwrap_or_default().lines().filter(|line| !line.is_empty() && !line.starts_with("--"));
@@ -44,7 +48,13 @@ pub fn wrapped(items: &[String], separator: &str) -> String {
     let joined = items.iter().enumerate().map(|(at, item)| {
         let breaks = at > 0 && line + item.len() > WIDTH;
         line = if breaks { 0 } else { line } + item.len() + separator.len();
-        if at == 0 { item.clone() } else if breaks { format!("{}\n  {item}", separator.trim_end()) } else { format!("{separator}{item}") }
+        if at == 0 {
+            item.clone()
+        } else if breaks {
+            format!("{}\n  {item}", separator.trim_end())
+        } else {
+            format!("{separator}{item}")
+        }
     });
     joined.collect()
 }
@@ -58,21 +68,28 @@ impl Site<'_> {
     /// The user's text, placeholders and all. It will be indented, which must not change a string in it.
     pub(super) fn quote(&self, span: Span) -> Result<String, Declined> {
         let text = self.source.quote(span).ok_or("the edit would fall inside a placeholder")?;
-        require(!crate::syntax::edit::has_multiline_token(self.source, span), "a string or name that it would copy spans several lines")?;
+        require(
+            !crate::syntax::edit::has_multiline_token(self.source, span),
+            "a string or name that it would copy spans several lines",
+        )?;
         Ok(text.into())
     }
 
     /// A name that the text does not use yet.
     pub(super) fn fresh(&self, stem: &str) -> String {
         let text = self.source.filled.to_lowercase();
-        (1..).map(|n| if n == 1 { format!("{PREFIX}{stem}") } else { format!("{PREFIX}{stem}_{n}") }).find(|name| !text.contains(name)).unwrap_or_default()
+        (1..)
+            .map(|n| if n == 1 { format!("{PREFIX}{stem}") } else { format!("{PREFIX}{stem}_{n}") })
+            .find(|name| !text.contains(name))
+            .unwrap_or_default()
     }
 
     /// Edits that put a rendered template around ranges of text, which stand where it has [`KEPT`].
     pub(super) fn surround(&self, whole: Span, kept: &[Span], rendered: &str) -> Vec<Edit> {
         let rendered = indented(rendered, self.source.indentation(whole));
         let starts = [whole.start].into_iter().chain(kept.iter().map(|span| span.end));
-        let gaps = starts.zip(kept.iter().map(|span| span.start).chain([whole.end])).map(|(start, end)| Span::new(start, end));
+        let gaps =
+            starts.zip(kept.iter().map(|span| span.start).chain([whole.end])).map(|(start, end)| Span::new(start, end));
         gaps.zip(rendered.split(KEPT)).map(|(gap, text)| Edit::replace(gap, text)).collect()
     }
 
@@ -86,8 +103,23 @@ impl Site<'_> {
     }
 }
 
+/// Spark fails when it pushes a select list with a correlated subquery into a union.
+pub fn require_union_allowed(site: &Site<'_>) -> Result<(), Declined> {
+    let blocks = || site.outline.blocks.iter();
+    let is_selected = |inner: &Block| {
+        blocks().flat_map(|block| &block.select.items).any(|item| item.expr.span.contains(inner.select.span))
+    };
+    require(
+        !blocks().any(|block| block.correlated && is_selected(block)),
+        "a select list has a correlated subquery, which Spark cannot run over a union",
+    )
+}
+
 /// The one guard for edits that change what a block's `FROM` offers.
 pub fn require_editable(block: &Block) -> Result<(), Declined> {
-    require(!block.has_unresolved, "its SELECT uses something that an edit could disturb, such as NATURAL, PIVOT, MERGE or _metadata")?;
+    require(
+        !block.has_unresolved,
+        "its SELECT uses something that an edit could disturb, such as NATURAL, PIVOT, MERGE or _metadata",
+    )?;
     require(!block.correlated, "its SELECT refers to the query around it")
 }

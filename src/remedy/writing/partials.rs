@@ -22,7 +22,11 @@ impl Partials<'_> {
         if !self.columns.iter().any(|(known, _)| *known == aggregate) {
             self.columns.push((aggregate.clone(), self.site.fresh(&format!("part{}", self.columns.len() + 1))));
         }
-        format!("{}.{}", self.alias, self.columns.iter().find(|(known, _)| *known == aggregate).map_or("", |(_, name)| name))
+        format!(
+            "{}.{}",
+            self.alias,
+            self.columns.iter().find(|(known, _)| *known == aggregate).map_or("", |(_, name)| name)
+        )
     }
 
     /// The expression that gives the call's result, in its type, from partial results.
@@ -30,26 +34,50 @@ impl Partials<'_> {
         let (result, whole) = (&written.bound.data_type, self.site.quote(written.span)?);
         let Some(argument) = written.bound.args.first().map(|argument| argument.without_casts()) else {
             let count = self.column(whole);
-            return Ok(if may_be_padded { format!("coalesce(sum(coalesce({count}, 1)), 0)") } else { format!("coalesce(sum({count}), 0)") });
+            return Ok(if may_be_padded {
+                format!("coalesce(sum(coalesce({count}, 1)), 0)")
+            } else {
+                format!("coalesce(sum({count}), 0)")
+            });
         };
-        let filter = written.call.filter.as_ref().map(|test| self.site.quote(test.span)).transpose()?.map(|test| format!(" FILTER (WHERE {test})")).unwrap_or_default();
+        let filter = written
+            .call
+            .filter
+            .as_ref()
+            .map(|test| self.site.quote(test.span))
+            .transpose()?
+            .map(|test| format!(" FILTER (WHERE {test})"))
+            .unwrap_or_default();
         let value = self.site.quote(written.call.arguments[0].span)?;
         let mut sum_of = |inner: String| format!("sum({})", self.column(format!("{inner}{filter}")));
         Ok(match (function, &written.bound.args[0].data_type) {
             (Aggregate::Count, _) => format!("coalesce(sum({}), 0)", self.column(whole)),
-            (Aggregate::Min | Aggregate::Max, _) => format!("{}({})", if function == Aggregate::Min { "min" } else { "max" }, self.column(whole)),
+            (Aggregate::Min | Aggregate::Max, _) => {
+                format!("{}({})", if function == Aggregate::Min { "min" } else { "max" }, self.column(whole))
+            }
             // A partial sum must not overflow where the whole would not.
-            (Aggregate::Sum, T::BigInt) => format!("CAST({} AS BIGINT)", sum_of(format!("sum(CAST({value} AS DECIMAL(20, 0)))"))),
+            (Aggregate::Sum, T::BigInt) => {
+                format!("CAST({} AS BIGINT)", sum_of(format!("sum(CAST({value} AS DECIMAL(20, 0)))")))
+            }
             (Aggregate::Sum, T::Decimal(..=28, _)) => format!("CAST({} AS {result})", sum_of(format!("sum({value})"))),
-            (Aggregate::Sum, other) if !other.is_decimal() && argument.data_type.is_numeric() => sum_of(format!("sum({value})")),
+            (Aggregate::Sum, other) if !other.is_decimal() && argument.data_type.is_numeric() => {
+                sum_of(format!("sum({value})"))
+            }
             (Aggregate::Avg, T::Double) if argument.data_type.is_numeric() => {
-                format!("({} / nullif({}, 0))", sum_of(format!("sum(CAST({value} AS DOUBLE))")), sum_of(format!("count({value})")))
+                format!(
+                    "({} / nullif({}, 0))",
+                    sum_of(format!("sum(CAST({value} AS DOUBLE))")),
+                    sum_of(format!("count({value})"))
+                )
             }
             (Aggregate::Avg, &T::Decimal(precision @ ..=22, scale @ ..=12)) => {
-                let total = format!("CAST({} AS {})", sum_of(format!("sum({value})")), decimal::bounded(precision + 10, scale));
+                let total =
+                    format!("CAST({} AS {})", sum_of(format!("sum({value})")), decimal::bounded(precision + 10, scale));
                 decimal_mean(&total, &format!("nullif({}, 0)", sum_of(format!("count({value})"))), precision, scale)
             }
-            _ => return Err(format!("`{}` of this type cannot be put together from partial results", written.call.name)),
+            _ => {
+                return Err(format!("`{}` of this type cannot be put together from partial results", written.call.name));
+            }
         })
     }
 }
@@ -66,49 +94,95 @@ fn decimal_mean(total: &str, count: &str, precision: u8, scale: u8) -> String {
 }
 
 /// Edits that group `factor` by every column that is used outside an aggregate, and by `salt` if there is one.
-pub fn aggregate_first(site: &Site<'_>, number: usize, factor: &Factor, salt: Option<String>) -> Result<Vec<Edit>, Declined> {
+pub fn aggregate_first(
+    site: &Site<'_>,
+    number: usize,
+    factor: &Factor,
+    salt: Option<String>,
+) -> Result<Vec<Edit>, Declined> {
     let block: &Block = &site.outline.blocks[number];
     require_editable(block)?;
-    let aggregation = site.plan.find(&mut |node| (node.block == Some(number) && matches!(node.op, Operator::Aggregate { .. }) && block.grouped).then_some(node));
-    require(aggregation.ok_or("its SELECT does not aggregate")?.is_repeatable(), "its SELECT depends on something that may differ from row to row, such as a UDF")?;
-    require(block.stars.is_empty() && !site.source.text(block.select.span).contains("unskew_part"), "its SELECT has a *, or is already the result of a rewrite")?;
+    let aggregation = site.plan.find(&mut |node| {
+        (node.block == Some(number) && matches!(node.op, Operator::Aggregate { .. }) && block.grouped).then_some(node)
+    });
+    require(
+        aggregation.ok_or("its SELECT does not aggregate")?.is_repeatable(),
+        "its SELECT depends on something that may differ from row to row, such as a UDF",
+    )?;
+    require(
+        block.stars.is_empty() && !site.source.text(block.select.span).contains("unskew_part"),
+        "its SELECT has a *, or is already the result of a rewrite",
+    )?;
     let unknown_aggregate = |node: &crate::query::Node| matches!(&node.op, Operator::Aggregate { calls, .. } if calls.iter().any(|call| call.function == Aggregate::Holistic));
-    let has_own_aggregate = aggregation.is_some_and(unknown_aggregate) || block.results.iter().any(|named| named.column.gap.is_some());
+    let has_own_aggregate =
+        aggregation.is_some_and(unknown_aggregate) || block.results.iter().any(|named| named.column.gap.is_some());
     require(!has_own_aggregate, "its SELECT uses a function that may count rows in a way we do not know")?;
 
-    let may_be_padded = block.joins.iter().any(|join| !matches!(join.kind, JoinKind::Inner | JoinKind::Semi | JoinKind::Anti));
+    let may_be_padded =
+        block.joins.iter().any(|join| !matches!(join.kind, JoinKind::Inner | JoinKind::Semi | JoinKind::Anti));
     let drops_rows = block.factors.len() > 1 || block.select.filter.is_some();
     let mut partials = Partials { site, alias: site.alias_for(factor, "partial"), columns: Vec::new() };
     let mut edits: Vec<Edit> = Vec::new();
     for written in &block.aggregates {
         let Op::Aggregate { function, distinct, .. } = written.bound.op else { continue };
         let is_ours = written.bound.columns().iter().all(|column| factor.offers(column));
-        let is_safe = written.bound.args.iter().all(|argument| argument.is_stable() && !(drops_rows && argument.is_fallible()) && (!may_be_padded || argument.without_casts().as_column().is_some()));
+        let is_safe = written.bound.args.iter().all(|argument| {
+            argument.is_stable()
+                && !(drops_rows && argument.is_fallible())
+                && (!may_be_padded || argument.without_casts().as_column().is_some())
+        });
         if distinct || (function.ignores_duplicates() && !(is_ours && is_safe && !function.collects())) {
             continue;
         }
         require(is_ours, "an aggregate counts the rows of another table")?;
-        require(is_safe, "an aggregate's argument could raise an error, or change, for rows that the query drops or pads")?;
+        require(
+            is_safe,
+            "an aggregate's argument could raise an error, or change, for rows that the query drops or pads",
+        )?;
         let text = partials.combine(written, function, may_be_padded)? + &kept_name(block, written);
         edits.extend((!edits.iter().any(|edit| edit.span == written.span)).then(|| Edit::replace(written.span, text)));
     }
     let replaced: Vec<Span> = edits.iter().map(|edit| edit.span).collect();
-    let is_key = |named: &&crate::query::outline::Named| block.references.iter().any(|used| used.column == named.column && !replaced.iter().any(|span| span.contains(used.span)));
+    let is_key = |named: &&crate::query::outline::Named| {
+        block
+            .references
+            .iter()
+            .any(|used| used.column == named.column && !replaced.iter().any(|span| span.contains(used.span)))
+    };
     let keys: Vec<_> = factor.columns.iter().filter(is_key).collect();
     let is_groupable = |data_type: &T| data_type.is_hashable() && !data_type.contains(&T::is_float);
-    require(keys.iter().all(|named| is_groupable(&named.column.data_type) && named.column.stable), "it would have to group by a float, a map or an unstable column")?;
+    require(
+        keys.iter().all(|named| is_groupable(&named.column.data_type) && named.column.stable),
+        "it would have to group by a float, a map or an unstable column",
+    )?;
     let keys: Vec<String> = keys.into_iter().map(qualified).collect();
-    let columns = [keys.clone(), partials.columns.iter().map(|(aggregate, name)| format!("{aggregate} AS {name}")).collect()].concat();
+    let columns =
+        [keys.clone(), partials.columns.iter().map(|(aggregate, name)| format!("{aggregate} AS {name}")).collect()]
+            .concat();
     require(!columns.is_empty(), "it uses no column of that table")?;
     let groups = wrapped(&keys.into_iter().chain(salt).collect::<Vec<_>>(), ", ");
-    let values = [("columns", &*wrapped(&columns, ", ")), ("table", KEPT), ("groups", &groups), ("alias", &partials.alias)];
-    Ok([edits, site.surround(factor.span, &[factor.span], &render(include_str!("../../../sql/pre_aggregate.sql"), "", &values))].concat())
+    let values =
+        [("columns", &*wrapped(&columns, ", ")), ("table", KEPT), ("groups", &groups), ("alias", &partials.alias)];
+    Ok([
+        edits,
+        site.surround(
+            factor.span,
+            &[factor.span],
+            &render(include_str!("../../../sql/pre_aggregate.sql"), "", &values),
+        ),
+    ]
+    .concat())
 }
 
 /// An alias for a select item that had none, where Spark's name for it is certain.
 fn kept_name(block: &Block, written: &WrittenCall) -> String {
-    let is_plain = |argument: &crate::syntax::ast::Expr| matches!(argument.kind, ExprKind::Star { .. }) || block.references.iter().any(|used| used.span == argument.span);
+    let is_plain = |argument: &crate::syntax::ast::Expr| {
+        matches!(argument.kind, ExprKind::Star { .. }) || block.references.iter().any(|used| used.span == argument.span)
+    };
     let position = block.select.items.iter().position(|item| item.aliases.is_empty() && item.expr.span == written.span);
     let position = position.filter(|_| written.call.filter.is_none() && written.call.arguments.iter().all(is_plain));
-    position.and_then(|at| block.results.get(at)).map(|named| format!(" AS {}", identifier(&named.name))).unwrap_or_default()
+    position
+        .and_then(|at| block.results.get(at))
+        .map(|named| format!(" AS {}", identifier(&named.name)))
+        .unwrap_or_default()
 }

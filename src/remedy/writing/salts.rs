@@ -16,17 +16,26 @@ pub fn is_usable(column: &Col) -> bool {
 
 /// Every stored column in reach. Computed ones are left out: evaluating one that was unused could raise an error.
 pub fn stored_columns(names: &[Named]) -> Vec<String> {
-    names.iter().filter(|named| named.column.is_stored() && is_usable(&named.column)).take(MAX_COLUMNS).map(qualified).collect()
+    names
+        .iter()
+        .filter(|named| named.column.is_stored() && is_usable(&named.column))
+        .take(MAX_COLUMNS)
+        .map(qualified)
+        .collect()
 }
 
 /// Columns that the shuffle carries anyway, if they vary enough within the hottest key; else `fallback`'s stored ones.
 pub fn spreading_columns(site: &Site<'_>, side: Side, names: &[Named], fallback: &[Named]) -> Vec<String> {
-    let carried = names.iter().filter(|named| is_usable(&named.column) && site.node.inputs[side.index()].output.contains(&named.column));
-    let hottest = (0..site.heavy.len()).max_by(|a, b| site.heavy[*a].rows[side.index()].total_cmp(&site.heavy[*b].rows[side.index()]));
+    let carried = names
+        .iter()
+        .filter(|named| is_usable(&named.column) && site.node.inputs[side.index()].output.contains(&named.column));
+    let hottest = (0..site.heavy.len())
+        .max_by(|a, b| site.heavy[*a].rows[side.index()].total_cmp(&site.heavy[*b].rows[side.index()]));
     let (mut chosen, mut combinations) = (Vec::new(), 1.0);
     let enough = hottest.map_or(1.0, |key| (site.heavy[key].rows[side.index()] / 2.0).min(5000.0));
     for named in carried.take(MAX_COLUMNS) {
-        let mut values = hottest.and_then(|key| (site.sample)(side, &named.column).into_iter().nth(key)).unwrap_or_default();
+        let mut values =
+            hottest.and_then(|key| (site.sample)(side, &named.column).into_iter().nth(key)).unwrap_or_default();
         values.dedup();
         if values.len() as f64 >= enough && values.len() > 1 {
             return vec![qualified(named)];
@@ -34,12 +43,20 @@ pub fn spreading_columns(site: &Site<'_>, side: Side, names: &[Named], fallback:
         combinations *= values.len().max(1) as f64;
         chosen.extend((values.len() > 1).then(|| qualified(named)));
     }
-    if combinations >= enough && !chosen.is_empty() { chosen } else { crate::query::column::unique(chosen.into_iter().chain(stored_columns(fallback))) }
+    if combinations >= enough && !chosen.is_empty() {
+        chosen
+    } else {
+        crate::query::column::unique(chosen.into_iter().chain(stored_columns(fallback)))
+    }
 }
 
 /// A number from 0 to `count - 1` that depends only on the row.
 pub fn position(columns: &[String], count: usize) -> String {
-    render(include_str!("../../../sql/salt.sql"), "position", &[("columns", &columns.join(", ")), ("count", &count.to_string())])
+    render(
+        include_str!("../../../sql/salt.sql"),
+        "position",
+        &[("columns", &columns.join(", ")), ("count", &count.to_string())],
+    )
 }
 
 pub fn array(salts: &[i32]) -> String {
@@ -58,9 +75,14 @@ pub fn steer(site: &Site<'_>, keys: &[(i32, usize)], rising: bool) -> Vec<Vec<i3
     let (count, cells) = (site.work.len().max(1), keys.iter().map(|(_, salts)| salts).sum::<usize>().max(1));
     // The other keys move too, to where salt 0 sends them; a heavy one among them makes its partition busy.
     let types = site.key_types();
-    let unsalted = site.heavy.iter().map(|key| key_hash(key, &types)).filter(|hash| !keys.iter().any(|(salted, _)| salted == hash));
+    let unsalted = site
+        .heavy
+        .iter()
+        .map(|key| key_hash(key, &types))
+        .filter(|hash| !keys.iter().any(|(salted, _)| salted == hash));
     let busy: Vec<usize> = unsalted.map(|key_hash| partition(hash::int(0, key_hash), count)).collect();
-    let mut targets = (0..cells).map(|cell| cell * count / cells).map(|at| if busy.contains(&at) { (at + 1) % count } else { at });
+    let mut targets =
+        (0..cells).map(|cell| cell * count / cells).map(|at| if busy.contains(&at) { (at + 1) % count } else { at });
     let salts_of = |&(key_hash, needed): &(i32, usize)| {
         let mut salts: Vec<i32> = Vec::new();
         for target in targets.by_ref().take(needed) {

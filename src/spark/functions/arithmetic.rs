@@ -3,7 +3,7 @@
 use super::{Arguments, Call, Function, Signature};
 use crate::spark::cast::{narrow, within};
 use crate::spark::coercion::{comparison_type, wider_type};
-use crate::spark::decimal::{adjusted, rescale, scaled_ratio};
+use crate::spark::decimal::{adjusted, rescale, scaled_ratio, wide_sum};
 use crate::spark::{DataType as T, Outcome, Value};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -39,7 +39,9 @@ fn operands(arguments: &Arguments<'_>, decimal_result: fn(Digits, Digits) -> T) 
     let [a, b] = arguments.types else { return None };
     let digits = |index: usize| match (&arguments.types[index], arguments.constant(index)) {
         // Next to a decimal, an integer literal counts only the digits that it has.
-        (T::SmallInt | T::Int | T::BigInt, Some(number)) => Some((number.int().unsigned_abs().to_string().len() as u8, 0)),
+        (T::SmallInt | T::Int | T::BigInt, Some(number)) => {
+            Some((number.int().unsigned_abs().to_string().len() as u8, 0))
+        }
         (T::Null, _) => arguments.types[1 - index].as_decimal(),
         (other, _) => other.as_decimal(),
     };
@@ -98,7 +100,17 @@ fn add(values: &[Value], call: &Call, sign: i8) -> Outcome {
     if call.result.is_float() {
         return Ok(call.float(values[0].float() + f64::from(sign) * values[1].float()));
     }
-    call.or_invalid(aligned(values, call).and_then(|(a, b, scale)| fitted(a.checked_add(i128::from(sign) * b)?, scale, call)))
+    let (terms, to) = (
+        [
+            (values[0].unscaled(), call.types[0].scale()),
+            (i128::from(sign) * values[1].unscaled(), call.types[1].scale()),
+        ],
+        call.result.scale(),
+    );
+    let exact = aligned(values, call).and_then(|(a, b, scale)| Some((a.checked_add(i128::from(sign) * b)?, scale)));
+    call.or_invalid(
+        exact.or_else(|| Some((wide_sum(terms, to)?, to))).and_then(|(sum, scale)| fitted(sum, scale, call)),
+    )
 }
 
 fn multiply(values: &[Value], call: &Call) -> Outcome {
@@ -107,7 +119,10 @@ fn multiply(values: &[Value], call: &Call) -> Outcome {
     }
     let scale = call.result.scale();
     let shift = i32::from(scale) - i32::from(call.types[0].scale() + call.types[1].scale());
-    call.or_invalid(scaled_ratio(values[0].unscaled(), values[1].unscaled(), shift, 1).and_then(|product| fitted(product, scale, call)))
+    call.or_invalid(
+        scaled_ratio(values[0].unscaled(), values[1].unscaled(), shift, 1)
+            .and_then(|product| fitted(product, scale, call)),
+    )
 }
 
 fn divide(values: &[Value], call: &Call) -> Option<Value> {
@@ -122,7 +137,8 @@ fn divide(values: &[Value], call: &Call) -> Option<Value> {
 fn remainder(values: &[Value], call: &Call, positive: bool) -> Outcome {
     if call.result.is_float() {
         let (a, b) = (values[0].float(), values[1].float());
-        return call.or_invalid((b != 0.0).then(|| call.float(if positive && a % b < 0.0 { (a % b + b) % b } else { a % b })));
+        return call
+            .or_invalid((b != 0.0).then(|| call.float(if positive && a % b < 0.0 { (a % b + b) % b } else { a % b })));
     }
     call.or_invalid(aligned(values, call).and_then(|(a, b, scale)| {
         let rest = a.checked_rem(b)?;

@@ -24,29 +24,49 @@ pub const FUNCTIONS: &[Function] = &[
     Function::new("date_add dateadd", date_step, |v, _| Ok(Value::Int(v[0].int() + v[1].int()))),
     Function::new("date_sub", date_step, |v, _| Ok(Value::Int(v[0].int() - v[1].int()))),
     Function::new("add_months", date_step, |v, _| moment(add_months(v[0].int(), v[1].int()))),
-    Function::new("datediff date_diff", |a| a.takes(&[T::Date, T::Date], T::Int), |v, _| Ok(Value::Int(v[0].int() - v[1].int()))),
-    Function::new("last_day", |a| a.takes(&[T::Date], T::Date), |v, _| {
-        moment(first_day(v[0].int(), "month").and_then(|first| add_months(first, 1)).map(|next| next - 1))
-    }),
-    Function::new("make_date", |a| a.takes(&[T::Int, T::Int, T::Int], T::Date), |v, c| {
-        c.or_invalid(NaiveDate::from_ymd_opt(v[0].int() as i32, v[1].int() as u32, v[2].int() as u32).map(|date| Value::Int(days(date))))
-    })
+    Function::new(
+        "datediff date_diff",
+        |a| a.takes(&[T::Date, T::Date], T::Int),
+        |v, _| Ok(Value::Int(v[0].int() - v[1].int())),
+    ),
+    Function::new(
+        "last_day",
+        |a| a.takes(&[T::Date], T::Date),
+        |v, _| moment(first_day(v[0].int(), "month").and_then(|first| add_months(first, 1)).map(|next| next - 1)),
+    ),
+    Function::new(
+        "make_date",
+        |a| a.takes(&[T::Int, T::Int, T::Int], T::Date),
+        |v, c| {
+            c.or_invalid(
+                NaiveDate::from_ymd_opt(v[0].int() as i32, v[1].int() as u32, v[2].int() as u32)
+                    .map(|date| Value::Int(days(date))),
+            )
+        },
+    )
     .fallible(),
-    Function::new("trunc", |a| a.takes(&[T::Date, T::String], T::Date), |v, _| {
-        Ok(first_day(v[0].int(), &v[1].str().to_lowercase()).map(Value::Int).into())
-    }),
-    Function::new("date_trunc", |a| a.takes(&[T::String, T::Timestamp], T::Timestamp), |v, c| {
-        Ok(truncate(v[1].int(), &v[0].str().to_lowercase(), c.rules.zone).map(Value::Int).into())
-    }),
-    Function::new("date_format", |a| strftime(&a.constant(1)?.str()).and(a.takes(&[T::Timestamp, T::String], T::String)), |v, c| {
-        formatted(v[0].int(), &v[1].str(), c)
-    }),
+    Function::new(
+        "trunc",
+        |a| a.takes(&[T::Date, T::String], T::Date),
+        |v, _| Ok(first_day(v[0].int(), &v[1].str().to_lowercase()).map(Value::Int).into()),
+    ),
+    Function::new(
+        "date_trunc",
+        |a| a.takes(&[T::String, T::Timestamp], T::Timestamp),
+        |v, c| Ok(truncate(v[1].int(), &v[0].str().to_lowercase(), c.rules.zone).map(Value::Int).into()),
+    ),
+    Function::new(
+        "date_format",
+        |a| strftime(&a.constant(1)?.str()).and(a.takes(&[T::Timestamp, T::String], T::String)),
+        |v, c| formatted(v[0].int(), &v[1].str(), c),
+    ),
     Function::new("from_unixtime", from_seconds_signature, |v, c| {
         formatted(v[0].int().saturating_mul(SECOND), &v.get(1).map_or("yyyy-MM-dd HH:mm:ss".into(), Value::str), c)
     }),
+    Function::new("unix_timestamp to_unix_timestamp", to_seconds_signature, |v, _| Ok(Value::Int(v[0].int() / SECOND))),
     Function::new(
-        "unix_timestamp to_unix_timestamp unix_seconds",
-        |a| a.takes(&[T::Timestamp], T::BigInt).filter(|_| a.types[0].is_datetime()),
+        "unix_seconds",
+        |a| a.takes(&[T::Timestamp], T::BigInt),
         |v, _| Ok(Value::Int(v[0].int().div_euclid(SECOND))),
     ),
     Function::new("unix_micros", |a| a.takes(&[T::Timestamp], T::BigInt), |v, _| Ok(v[0].clone())),
@@ -55,8 +75,12 @@ pub const FUNCTIONS: &[Function] = &[
     Function::new("timestamp_micros", from_count, |v, _| Ok(v[0].clone())),
     Function::new("timestamp_millis", from_count, |v, _| moment(v[0].int().checked_mul(1000))).fallible(),
     Function::new("timestamp_seconds", from_count, |v, _| moment(v[0].int().checked_mul(SECOND))).fallible(),
-    Function::new("from_utc_timestamp", zone_signature, |v, _| moment(Zone::parse(&v[1].str()).and_then(|zone| zone.to_local(v[0].int())))),
-    Function::new("to_utc_timestamp", zone_signature, |v, _| moment(Zone::parse(&v[1].str()).and_then(|zone| zone.to_instant(v[0].int())))),
+    Function::new("from_utc_timestamp", zone_signature, |v, _| {
+        moment(Zone::parse(&v[1].str()).and_then(|zone| zone.to_local(v[0].int())))
+    }),
+    Function::new("to_utc_timestamp", zone_signature, |v, _| {
+        moment(Zone::parse(&v[1].str()).and_then(|zone| zone.to_instant(v[0].int())))
+    }),
 ];
 
 fn moment(value: Option<i64>) -> Outcome {
@@ -72,11 +96,24 @@ fn date_step(arguments: &Arguments<'_>) -> Option<Signature> {
 }
 
 fn time_part(arguments: &Arguments<'_>) -> Option<Signature> {
-    if arguments.types == [T::TimestampNtz] { arguments.as_given(T::Int) } else { arguments.takes(&[T::Timestamp], T::Int) }
+    if arguments.types == [T::TimestampNtz] {
+        arguments.as_given(T::Int)
+    } else {
+        arguments.takes(&[T::Timestamp], T::Int)
+    }
 }
 
 fn from_count(arguments: &Arguments<'_>) -> Option<Signature> {
     arguments.takes(&[T::BigInt], T::Timestamp).filter(|_| arguments.types[0].is_integer())
+}
+
+/// A timestamp with no zone is read as UTC, whatever the session's zone.
+fn to_seconds_signature(arguments: &Arguments<'_>) -> Option<Signature> {
+    match arguments.types {
+        [T::TimestampNtz] => arguments.as_given(T::BigInt),
+        [T::Date | T::Timestamp] => arguments.takes(&[T::Timestamp], T::BigInt),
+        _ => None,
+    }
 }
 
 fn from_seconds_signature(arguments: &Arguments<'_>) -> Option<Signature> {
@@ -95,12 +132,16 @@ fn of_date(values: &[Value], part: fn(NaiveDate) -> i64) -> Outcome {
 }
 
 fn of_clock(values: &[Value], call: &Call, unit: i64, cycle: i64) -> Outcome {
-    moment(local_time(&values[0], &call.types[0], call.rules.zone).map(|local| local.div_euclid(unit).rem_euclid(cycle)))
+    moment(
+        local_time(&values[0], &call.types[0], call.rules.zone).map(|local| local.div_euclid(unit).rem_euclid(cycle)),
+    )
 }
 
 fn shift_signature(arguments: &Arguments<'_>, adding: bool) -> Option<Signature> {
     match arguments.types {
-        [T::Date, T::TinyInt | T::SmallInt | T::Int | T::Months | T::Duration { whole_days: true }] => arguments.as_given(T::Date),
+        [T::Date, T::TinyInt | T::SmallInt | T::Int | T::Months | T::Duration { whole_days: true }] => {
+            arguments.as_given(T::Date)
+        }
         [T::Date, step @ T::Duration { .. }] => Some((vec![T::Timestamp, step.clone()], T::Timestamp)),
         [start @ (T::Timestamp | T::TimestampNtz), T::Months | T::Duration { .. }] => arguments.as_given(start.clone()),
         [T::Date, T::Date] if !adding => arguments.as_given(T::Duration { whole_days: true }),
@@ -118,7 +159,14 @@ fn shift(values: &[Value], call: &Call, sign: i64) -> Outcome {
             _ => (local.checked_add(step / DAY * DAY)?, step % DAY),
         };
         let unmoved = moved == local;
-        if unmoved { start } else if call.result == T::Timestamp { zone.to_instant(moved)? } else { moved }.checked_add(rest)
+        if unmoved {
+            start
+        } else if call.result == T::Timestamp {
+            zone.to_instant(moved)?
+        } else {
+            moved
+        }
+        .checked_add(rest)
     };
     moment(match (&call.types[0], &call.types[1]) {
         (T::Date, T::Date) => (start + step).checked_mul(DAY),
@@ -157,7 +205,8 @@ fn truncate(instant: i64, unit: &str, zone: Zone) -> Option<i64> {
 
 /// Translates the numeric part of Java's date patterns; `None` for any other letter.
 fn strftime(pattern: &str) -> Option<String> {
-    const FIELDS: [(&str, &str); 7] = [("yyyy", "%Y"), ("yy", "%y"), ("MM", "%m"), ("dd", "%d"), ("HH", "%H"), ("mm", "%M"), ("ss", "%S")];
+    const FIELDS: [(&str, &str); 7] =
+        [("yyyy", "%Y"), ("yy", "%y"), ("MM", "%m"), ("dd", "%d"), ("HH", "%H"), ("mm", "%M"), ("ss", "%S")];
     let letters: Vec<char> = pattern.chars().collect();
     let translate = |run: &[char]| {
         let run = String::from_iter(run);

@@ -11,10 +11,19 @@ const MAX_SEQUENCE: i128 = 10_000_000;
 
 pub const FUNCTIONS: &[Function] = &[
     Function::new("array", array_signature, |v, _| Ok(Value::List(v.to_vec()))).sees_nulls(),
-    Function::new("named_struct", struct_signature, |v, _| Ok(Value::List(v.iter().skip(1).step_by(2).cloned().collect()))).sees_nulls(),
+    Function::new("named_struct", struct_signature, |v, _| {
+        Ok(Value::List(v.iter().skip(1).step_by(2).cloned().collect()))
+    })
+    .sees_nulls(),
     Function::new("sequence", sequence_signature, sequence).fallible(),
     Function::new("size cardinality", size_signature, |v, c| {
-        Ok(if !v[0].is_null() { Value::Int(v[0].list().len() as i64) } else if c.rules.ansi { Value::Null } else { Value::Int(-1) })
+        Ok(if !v[0].is_null() {
+            Value::Int(v[0].list().len() as i64)
+        } else if c.rules.ansi {
+            Value::Null
+        } else {
+            Value::Int(-1)
+        })
     })
     .sees_nulls(),
     Function::new("[]", lookup_signature, |v, c| lookup(v, c, v[1].int())).fallible(),
@@ -29,15 +38,23 @@ pub const FUNCTIONS: &[Function] = &[
         let found = v[0].list().contains(&v[1]);
         Ok(if !found && v[0].list().iter().any(Value::is_null) { Value::Null } else { found.into() })
     }),
-    Function::new("sort_array", |a| on_array(a, &[]), |v, _| {
-        let mut sorted = v[0].list().to_vec();
-        sorted.sort();
-        Ok(Value::List(sorted))
-    }),
-    Function::new("array_distinct", |a| on_array(a, &[]), |v, _| {
-        let mut seen = std::collections::HashSet::new();
-        Ok(Value::List(v[0].list().iter().filter(|element| seen.insert(*element)).cloned().collect()))
-    }),
+    Function::new(
+        "sort_array",
+        |a| on_array(a, &[]),
+        |v, _| {
+            let mut sorted = v[0].list().to_vec();
+            sorted.sort();
+            Ok(Value::List(sorted))
+        },
+    ),
+    Function::new(
+        "array_distinct",
+        |a| on_array(a, &[]),
+        |v, _| {
+            let mut seen = std::collections::HashSet::new();
+            Ok(Value::List(v[0].list().iter().filter(|element| seen.insert(*element)).cloned().collect()))
+        },
+    ),
 ];
 
 fn on_array(arguments: &Arguments<'_>, more: &[T]) -> Option<Signature> {
@@ -46,7 +63,8 @@ fn on_array(arguments: &Arguments<'_>, more: &[T]) -> Option<Signature> {
 }
 
 fn array_signature(arguments: &Arguments<'_>) -> Option<Signature> {
-    widest_type(arguments.types, arguments.rules).map(|element| (vec![element.clone(); arguments.types.len()], T::array_of(element)))
+    widest_type(arguments.types, arguments.rules)
+        .map(|element| (vec![element.clone(); arguments.types.len()], T::array_of(element)))
 }
 
 fn struct_signature(arguments: &Arguments<'_>) -> Option<Signature> {
@@ -55,7 +73,8 @@ fn struct_signature(arguments: &Arguments<'_>) -> Option<Signature> {
 }
 
 fn sequence_signature(arguments: &Arguments<'_>) -> Option<Signature> {
-    array_signature(arguments).filter(|(types, _)| matches!(types.len(), 2 | 3) && (types[0].is_integer() || types[..] == [T::Date, T::Date]))
+    array_signature(arguments)
+        .filter(|(types, _)| matches!(types.len(), 2 | 3) && (types[0].is_integer() || types[..] == [T::Date, T::Date]))
 }
 
 fn size_signature(arguments: &Arguments<'_>) -> Option<Signature> {
@@ -77,7 +96,13 @@ fn contains_signature(arguments: &Arguments<'_>) -> Option<Signature> {
 
 fn lookup(values: &[Value], call: &Call, index: i64) -> Outcome {
     if let T::Map(..) = call.types[0] {
-        return Ok(values[0].list().iter().map(Value::list).find(|pair| pair[0] == values[1]).map(|pair| pair[1].clone()).into());
+        return Ok(values[0]
+            .list()
+            .iter()
+            .map(Value::list)
+            .find(|pair| pair[0] == values[1])
+            .map(|pair| pair[1].clone())
+            .into());
     }
     call.or_invalid(usize::try_from(index).ok().and_then(|at| values[0].list().get(at)).cloned())
 }
@@ -97,6 +122,7 @@ fn slice(values: &[Value], _: &Call) -> Outcome {
     if start == 0 || length < 0 {
         return Err(Failure);
     }
-    let from = usize::try_from(if start < 0 { elements.len() as i64 + start } else { start - 1 }).unwrap_or(elements.len());
+    let from =
+        usize::try_from(if start < 0 { elements.len() as i64 + start } else { start - 1 }).unwrap_or(elements.len());
     Ok(Value::List(elements.iter().skip(from).take(length as usize).cloned().collect()))
 }

@@ -40,8 +40,14 @@ pub struct Call {
     pub rules: Rules,
 }
 
-const FAMILIES: [&[Function]; 6] =
-    [arithmetic::FUNCTIONS, math::FUNCTIONS, text::FUNCTIONS, patterns::FUNCTIONS, calendar::FUNCTIONS, collections::FUNCTIONS];
+const FAMILIES: [&[Function]; 6] = [
+    arithmetic::FUNCTIONS,
+    math::FUNCTIONS,
+    text::FUNCTIONS,
+    patterns::FUNCTIONS,
+    calendar::FUNCTIONS,
+    collections::FUNCTIONS,
+];
 
 /// Every overload of a lower-case name.
 pub fn named(name: &str) -> impl Iterator<Item = &'static Function> {
@@ -54,7 +60,11 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 }
 
 impl Function {
-    const fn new(names: &'static str, signature: fn(&Arguments<'_>) -> Option<Signature>, evaluate: fn(&[Value], &Call) -> Outcome) -> Self {
+    const fn new(
+        names: &'static str,
+        signature: fn(&Arguments<'_>) -> Option<Signature>,
+        evaluate: fn(&[Value], &Call) -> Outcome,
+    ) -> Self {
         Self { names, signature, evaluate, strict: true, fallible: false }
     }
 
@@ -71,7 +81,11 @@ impl Function {
     }
 
     pub fn call(&self, arguments: &[Value], call: &Call) -> Outcome {
-        if self.strict && arguments.iter().any(Value::is_null) { Ok(Value::Null) } else { (self.evaluate)(arguments, call) }
+        if self.strict && arguments.iter().any(Value::is_null) {
+            Ok(Value::Null)
+        } else {
+            (self.evaluate)(arguments, call)
+        }
     }
 }
 

@@ -9,23 +9,42 @@ use super::{Arguments, Function, Signature};
 use crate::spark::{DataType as T, Failure, Outcome, Value};
 
 pub const FUNCTIONS: &[Function] = &[
-    Function::new("like", |a| with_pattern(a, like, &[], T::Boolean), |v, _| matching(v, like, |p| p.is_match(&v[0].str()).into())),
-    Function::new("rlike regexp regexp_like", |a| with_pattern(a, java, &[], T::Boolean), |v, _| {
-        matching(v, java, |pattern| pattern.is_match(&v[0].str()).into())
-    }),
-    Function::new("regexp_extract", |a| with_pattern(a, java, &[T::Int], T::String), |v, _| {
-        let group = v.get(2).map_or(1, Value::int) as usize;
-        matching(v, java, |pattern| Value::text(pattern.captures(&v[0].str()).and_then(|found| found.get(group)).map_or("", |part| part.as_str())))
-    })
+    Function::new(
+        "like",
+        |a| with_pattern(a, like, &[], T::Boolean),
+        |v, _| matching(v, like, |p| p.is_match(&v[0].str()).into()),
+    ),
+    Function::new(
+        "rlike regexp regexp_like",
+        |a| with_pattern(a, java, &[], T::Boolean),
+        |v, _| matching(v, java, |pattern| pattern.is_match(&v[0].str()).into()),
+    ),
+    Function::new(
+        "regexp_extract",
+        |a| with_pattern(a, java, &[T::Int], T::String),
+        |v, _| {
+            let group = v.get(2).map_or(1, Value::int) as usize;
+            matching(v, java, |pattern| {
+                Value::text(
+                    pattern.captures(&v[0].str()).and_then(|found| found.get(group)).map_or("", |part| part.as_str()),
+                )
+            })
+        },
+    )
     .fallible(),
     Function::new(
         "regexp_replace",
-        |a| with_pattern(a, consuming, &[T::String], T::String).filter(|_| a.constant(2).is_some_and(|text| !text.str().contains(['$', '\\']))),
+        |a| {
+            with_pattern(a, consuming, &[T::String], T::String)
+                .filter(|_| a.constant(2).is_some_and(|text| !text.str().contains(['$', '\\'])))
+        },
         |v, _| matching(v, consuming, |pattern| Value::text(pattern.replace_all(&v[0].str(), &*v[2].str()))),
     ),
-    Function::new("split", |a| with_pattern(a, consuming, &[], T::array_of(T::String)), |v, _| {
-        matching(v, consuming, |pattern| Value::List(pattern.split(&v[0].str()).map(Value::text).collect()))
-    }),
+    Function::new(
+        "split",
+        |a| with_pattern(a, consuming, &[], T::array_of(T::String)),
+        |v, _| matching(v, consuming, |pattern| Value::List(pattern.split(&v[0].str()).map(Value::text).collect())),
+    ),
 ];
 
 type Compiler = fn(&str) -> Option<Regex>;
@@ -39,7 +58,8 @@ fn matching(values: &[Value], compile: Compiler, apply: impl FnOnce(&Regex) -> V
     type Compiled = HashMap<(usize, Vec<u8>), Option<Regex>>;
     thread_local!(static COMPILED: RefCell<Compiled> = RefCell::default());
     COMPILED.with_borrow_mut(|compiled| {
-        let pattern = compiled.entry((compile as usize, values[1].bytes().to_vec())).or_insert_with(|| compile(&values[1].str()));
+        let pattern =
+            compiled.entry((compile as usize, values[1].bytes().to_vec())).or_insert_with(|| compile(&values[1].str()));
         pattern.as_ref().map(apply).ok_or(Failure)
     })
 }
@@ -59,7 +79,9 @@ fn like(pattern: &str) -> Option<Regex> {
 
 /// Java's classes are ASCII, its dot stops at more line ends, and its `$` allows a final line break.
 fn java(pattern: &str) -> Option<Regex> {
-    if ["*+", "++", "?+", "}+", "&&", "--", "~~", "[:"].iter().any(|unlike| pattern.contains(unlike)) || pattern.replace("(?:", "").contains("(?") {
+    if ["*+", "++", "?+", "}+", "&&", "--", "~~", "[:"].iter().any(|unlike| pattern.contains(unlike))
+        || pattern.replace("(?:", "").contains("(?")
+    {
         return None;
     }
     let (mut translated, mut characters, mut in_class) = (String::new(), pattern.chars(), false);

@@ -36,21 +36,34 @@ impl Parser<'_> {
             _ if self.at(")") => return Ok(call),
             // The unit is a keyword here, not a column.
             "extract" => {
-                call.name = self.name()?.text.to_lowercase().replace("week", "weekofyear").replace("dayofweekofyear", "dayofweek").replace("second", "extract");
+                call.name = self
+                    .name()?
+                    .text
+                    .to_lowercase()
+                    .replace("week", "weekofyear")
+                    .replace("dayofweekofyear", "dayofweek")
+                    .replace("second", "extract");
                 self.expect("from")?;
             }
-            "timestampadd" | "timestampdiff" | "timediff" | "dateadd" | "date_add" | "datediff" | "date_diff" if self.at_time_unit() => {
+            "timestampadd" | "timestampdiff" | "timediff" | "dateadd" | "date_add" | "datediff" | "date_diff"
+                if self.at_time_unit() =>
+            {
                 call.name += " with a unit";
                 self.next += 2;
             }
-            "trim" if self.eat_any(&["both", "leading", "trailing"]).is_some() | self.eat("from") => call.name += " with a side",
+            "trim" if self.eat_any(&["both", "leading", "trailing"]).is_some() | self.eat("from") => {
+                call.name += " with a side"
+            }
             _ => call.distinct = self.eat_any(&["distinct", "all"]) == Some("distinct"),
         }
         loop {
             let argument = if call.name == "position" { self.value()? } else { self.argument()? };
             if let Some(field) = self.after("as", Self::name)? {
                 call.name = "struct with names".into();
-                call.arguments.push(Expr { kind: ExprKind::Literal(Value::text(field.text), crate::spark::DataType::String), span: field.span });
+                call.arguments.push(Expr {
+                    kind: ExprKind::Literal(Value::text(field.text), crate::spark::DataType::String),
+                    span: field.span,
+                });
             }
             call.arguments.push(argument);
             if self.eat_any(&[",", "from", "for", "in", "placing"]).is_none() {
@@ -64,12 +77,15 @@ impl Parser<'_> {
     fn at_time_unit(&self) -> bool {
         let units = "year quarter month week day dayofyear hour minute second millisecond microsecond";
         let mut depth = 0;
-        let mut commas = (0..).map(|distance| (self.spelling(distance), self.ahead(distance))).map_while(|(symbol, token)| {
-            depth += i32::from(symbol == "(") - i32::from(symbol == ")");
-            (depth >= 0 && token.kind != super::Kind::End).then_some(depth == 0 && symbol == ",")
-        });
+        let mut commas =
+            (0..).map(|distance| (self.spelling(distance), self.ahead(distance))).map_while(|(symbol, token)| {
+                depth += i32::from(symbol == "(") - i32::from(symbol == ")");
+                (depth >= 0 && token.kind != super::Kind::End).then_some(depth == 0 && symbol == ",")
+            });
         // With two arguments, `day` is a column.
-        super::is_listed(units, self.spelling(0)) && self.spelling(1) == "," && commas.by_ref().filter(|comma| *comma).count() == 2
+        super::is_listed(units, self.spelling(0))
+            && self.spelling(1) == ","
+            && commas.by_ref().filter(|comma| *comma).count() == 2
     }
 
     fn argument(&mut self) -> Result<Expr> {
@@ -84,7 +100,9 @@ impl Parser<'_> {
             return Ok(argument);
         }
         let parameters = if let ExprKind::Operator("tuple", parts) = argument.kind { parts } else { vec![argument] };
-        let names = parameters.into_iter().filter_map(|part| if let ExprKind::Column(mut path) = part.kind { path.pop() } else { None });
+        let names = parameters
+            .into_iter()
+            .filter_map(|part| if let ExprKind::Column(mut path) = part.kind { path.pop() } else { None });
         let kind = ExprKind::Lambda(names.collect(), Box::new(self.expression()?));
         Ok(self.made(start, kind))
     }
@@ -118,7 +136,8 @@ impl Parser<'_> {
             return Ok(Bound::Offset(0));
         }
         let distance = if self.eat("unbounded") { None } else { Some(self.value()?) };
-        let direction = self.eat_any(&["preceding", "following"]).ok_or_else(|| self.expected("`PRECEDING` or `FOLLOWING`"))?;
+        let direction =
+            self.eat_any(&["preceding", "following"]).ok_or_else(|| self.expected("`PRECEDING` or `FOLLOWING`"))?;
         Ok(match distance.map(|distance| distance.kind) {
             None => Bound::Unbounded,
             Some(ExprKind::Literal(Value::Int(rows @ 0..), data_type)) if data_type.is_integer() => {
@@ -132,7 +151,8 @@ impl Parser<'_> {
         self.list(|parser| {
             let expr = parser.expression()?;
             let descending = parser.eat_any(&["asc", "desc"]) == Some("desc");
-            let nulls_first = parser.eat_any(&["nulls first", "nulls last"]).map_or(!descending, |place| place == "nulls first");
+            let nulls_first =
+                parser.eat_any(&["nulls first", "nulls last"]).map_or(!descending, |place| place == "nulls first");
             Ok(Ordering { expr, descending, nulls_first })
         })
     }

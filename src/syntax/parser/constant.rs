@@ -18,7 +18,11 @@ impl Parser<'_> {
             return self.number().map(Some);
         }
         if let Some(word) = self.eat_any(&["null", "true", "false"]) {
-            return Ok(Some(if word == "null" { ExprKind::Literal(Value::Null, T::Null) } else { ExprKind::Literal((word == "true").into(), T::Boolean) }));
+            return Ok(Some(if word == "null" {
+                ExprKind::Literal(Value::Null, T::Null)
+            } else {
+                ExprKind::Literal((word == "true").into(), T::Boolean)
+            }));
         }
         if self.at("interval") && self.at_quantity(1) && self.eat("interval") {
             return self.interval().map(Some);
@@ -29,14 +33,20 @@ impl Parser<'_> {
         if self.eat("x") {
             let digits = self.text()?;
             let bytes = hex::decode(format!("{}{digits}", "0".repeat(digits.len() % 2)));
-            let bytes = bytes.map_err(|_| self.source.error(self.since(start), "a binary literal takes hexadecimal digits only; correct it"))?;
+            let bytes = bytes.map_err(|_| {
+                self.source.error(self.since(start), "a binary literal takes hexadecimal digits only; correct it")
+            })?;
             return Ok(Some(ExprKind::Literal(Value::Bytes(bytes), T::Binary)));
         }
         if !super::is_listed("date time timestamp timestamp_ntz timestamp_ltz", self.spelling(0)) {
             return Ok(None);
         }
         let (to, text) = (self.data_type()?, self.text()?);
-        Ok(Some(ExprKind::Cast { value: Box::new(self.made(start, ExprKind::Literal(Value::text(text), T::String))), to, lenient: false }))
+        Ok(Some(ExprKind::Cast {
+            value: Box::new(self.made(start, ExprKind::Literal(Value::text(text), T::String))),
+            to,
+            lenient: false,
+        }))
     }
 
     fn number(&mut self) -> Result<ExprKind> {
@@ -48,11 +58,13 @@ impl Parser<'_> {
         let integer = |to: T| cast::narrow(digits.parse().ok()?, &to, true).map(|value| ExprKind::Literal(value, to));
         let exact = || {
             let (mantissa, exponent) = digits.split_once('E').unwrap_or((digits, "0"));
-            let places = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64) - i64::from(exponent.parse::<i16>().ok()?);
+            let places = mantissa.split_once('.').map_or(0, |(_, fraction)| fraction.len() as i64)
+                - i64::from(exponent.parse::<i16>().ok()?);
             let scale = u8::try_from(places.max(0)).ok()?;
             let unscaled = decimal::parse(digits, scale)?;
             let precision = scale.max(unscaled.unsigned_abs().to_string().len() as u8);
-            (precision <= decimal::MAX_PRECISION).then_some(ExprKind::Literal(Value::Decimal(unscaled), T::Decimal(precision, scale)))
+            (precision <= decimal::MAX_PRECISION)
+                .then_some(ExprKind::Literal(Value::Decimal(unscaled), T::Decimal(precision, scale)))
         };
         let literal = match &text[digits.len()..] {
             "Y" => integer(T::TinyInt),
@@ -100,7 +112,10 @@ impl Parser<'_> {
                 Ok(match name.as_str() {
                     "struct" => T::Struct(parser.list(Self::field)?.into()),
                     "array" => T::array_of(parser.data_type()?),
-                    _ => T::Map(Arc::new(parser.data_type()?), Arc::new(parser.expect(",").and_then(|()| parser.data_type())?)),
+                    _ => T::Map(
+                        Arc::new(parser.data_type()?),
+                        Arc::new(parser.expect(",").and_then(|()| parser.data_type())?),
+                    ),
                 })
             })?;
             return self.expect(">").map(|()| nested);
@@ -121,10 +136,17 @@ impl Parser<'_> {
             "timestamp" | "timestamp_ltz" => T::Timestamp,
             "timestamp_ntz" => T::TimestampNtz,
             "void" => T::Null,
-            "decimal" | "dec" | "numeric" => match (sizes.first().copied().unwrap_or(10), sizes.get(1).copied().unwrap_or(0)) {
-                (precision @ 1..=38, scale) if scale <= precision => T::Decimal(precision as u8, scale as u8),
-                _ => return Err(self.source.error(self.since(start), "a decimal has 1 to 38 digits, and no more after the point than in all; correct it")),
-            },
+            "decimal" | "dec" | "numeric" => {
+                match (sizes.first().copied().unwrap_or(10), sizes.get(1).copied().unwrap_or(0)) {
+                    (precision @ 1..=38, scale) if scale <= precision => T::Decimal(precision as u8, scale as u8),
+                    _ => {
+                        return Err(self.source.error(
+                            self.since(start),
+                            "a decimal has 1 to 38 digits, and no more after the point than in all; correct it",
+                        ));
+                    }
+                }
+            }
             _ => {
                 while name == "interval" && (self.at("to") || unit(self.spelling(0)).is_some()) {
                     self.next += 1;
@@ -165,7 +187,8 @@ fn interval_value(words: &str) -> Option<ExprKind> {
     for pair in words.chunks(2) {
         let (count, (unit_months, unit_micros)) = (i64::from(pair[0].parse::<i32>().ok()?), unit(pair.get(1)?)?);
         (months, micros) = (months + count * unit_months, micros.checked_add(count.checked_mul(unit_micros)?)?);
-        (by_months, by_time, whole_days) = (by_months || unit_months > 0, by_time || unit_micros > 0, whole_days && unit_micros % DAY == 0);
+        (by_months, by_time, whole_days) =
+            (by_months || unit_months > 0, by_time || unit_micros > 0, whole_days && unit_micros % DAY == 0);
     }
     match (by_months, by_time) {
         (true, false) => Some(ExprKind::Literal(Value::Int(months), T::Months)),

@@ -53,7 +53,9 @@ impl Parser<'_> {
             return Ok(self.operator(start, "not", vec![negated]));
         }
         let value = self.value()?;
-        let mut negated = ["between", "in", "like", "ilike", "rlike", "regexp"].iter().any(|word| self.at(&format!("not {word}"))) && self.eat("not");
+        let mut negated =
+            ["between", "in", "like", "ilike", "rlike", "regexp"].iter().any(|word| self.at(&format!("not {word}")))
+                && self.eat("not");
         let predicate = match self.eat_any(&["between", "in", "like", "ilike", "rlike", "regexp", "is"]) {
             None => return Ok(value),
             Some("between") => {
@@ -65,7 +67,10 @@ impl Parser<'_> {
             Some("in") => ExprKind::Operator("in", [vec![value], self.bracketed(Self::expressions)?].concat()),
             Some("is") => {
                 negated = self.eat("not");
-                match self.eat_any(&["null", "unknown", "true", "false", "distinct from"]).ok_or_else(|| self.expected("`NULL`"))? {
+                match self
+                    .eat_any(&["null", "unknown", "true", "false", "distinct from"])
+                    .ok_or_else(|| self.expected("`NULL`"))?
+                {
                     "distinct from" => {
                         negated = !negated;
                         ExprKind::Operator("<=>", vec![value, self.value()?])
@@ -85,8 +90,12 @@ impl Parser<'_> {
         if let Some(quantifier) = self.eat_any(&["any (", "some (", "all ("]) {
             let patterns = self.expressions()?;
             self.expect(")")?;
-            let tests = patterns.into_iter().map(|pattern| self.operator(value.span.start, word, vec![value.clone(), pattern]));
-            return Ok(ExprKind::Operator(if (quantifier == "all (") != negated { "and" } else { "or" }, tests.collect()));
+            let tests =
+                patterns.into_iter().map(|pattern| self.operator(value.span.start, word, vec![value.clone(), pattern]));
+            return Ok(ExprKind::Operator(
+                if (quantifier == "all (") != negated { "and" } else { "or" },
+                tests.collect(),
+            ));
         }
         let operands = vec![value, self.value()?];
         Ok(match self.after("escape", Self::text)? {
@@ -104,7 +113,10 @@ impl Parser<'_> {
         let Some(operators) = BINARY_LEVELS.get(level) else { return self.unary() };
         let start = self.start();
         let mut left = self.binary(level + 1)?;
-        while let Some(symbol) = self.eat_any(operators) {
+        // `>>` is two tokens, since it also closes nested types; with a space between them it is no operator.
+        let is_spaced =
+            |parser: &Self| parser.at("> >") && parser.ahead(0).span.end != parser.ahead(1).span.start && level > 0;
+        while let Some(symbol) = (!is_spaced(self)).then(|| self.eat_any(operators)).flatten() {
             self.link()?;
             let name = match symbol {
                 "==" => "=",
@@ -172,7 +184,9 @@ impl Parser<'_> {
             ExprKind::Exists(self.bracketed(Self::query)?)
         } else if self.at(":") && self.at_name(1) {
             let name = self.spelling(1);
-            return Err(self.source.error(self.ahead(0).span, format!("the placeholder `{name}` has no value; pass --var {name}=VALUE")));
+            return Err(self
+                .source
+                .error(self.ahead(0).span, format!("the placeholder `{name}` has no value; pass --var {name}=VALUE")));
         } else if !self.at_name(0) || is_listed(NEVER_A_COLUMN, self.spelling(0)) {
             return Err(self.expected("an expression"));
         } else {
@@ -190,7 +204,10 @@ impl Parser<'_> {
 
     fn star(&mut self, qualifier: Vec<crate::syntax::ast::Name>) -> Result<ExprKind> {
         let excepts = self.at("except (") && !self.at_query_after(1) && self.eat("except");
-        Ok(ExprKind::Star { qualifier, except: if excepts { self.bracketed(|parser| parser.list(Self::path))? } else { Vec::new() } })
+        Ok(ExprKind::Star {
+            qualifier,
+            except: if excepts { self.bracketed(|parser| parser.list(Self::path))? } else { Vec::new() },
+        })
     }
 
     /// The operands are the subject, if there is one, then each test and its result, then the `ELSE`.

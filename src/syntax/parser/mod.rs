@@ -119,7 +119,12 @@ impl<'a> Parser<'a> {
             _ => format!("`{}`", self.source.text(token.span).trim_matches('`')),
         };
         let span = if token.kind == Kind::End { Span::at(self.since(0).end) } else { token.span };
-        self.source.error(span, format!("expected {what} but found {found}; correct it, or see docs/sql.md for syntax that unskew does not read"))
+        self.source.error(
+            span,
+            format!(
+                "expected {what} but found {found}; correct it, or see docs/sql.md for syntax that unskew does not read"
+            ),
+        )
     }
 
     fn start(&self) -> usize {
@@ -133,7 +138,10 @@ impl<'a> Parser<'a> {
 
     fn nested<T>(&mut self, rule: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.nesting == MAX_NESTING {
-            return Err(self.source.error(self.ahead(0).span, format!("the SQL nests more than {MAX_NESTING} levels deep; move parts of it into CTEs")));
+            return Err(self.source.error(
+                self.ahead(0).span,
+                format!("the SQL nests more than {MAX_NESTING} levels deep; move parts of it into CTEs"),
+            ));
         }
         let chain = self.chain;
         self.nesting += 1;
@@ -148,7 +156,12 @@ impl<'a> Parser<'a> {
         if self.chain <= MAX_CHAIN {
             return Ok(());
         }
-        Err(self.source.error(self.ahead(0).span, format!("the SQL chains more than {MAX_CHAIN} operators, joins or unions; split it into several statements")))
+        Err(self.source.error(
+            self.ahead(0).span,
+            format!(
+                "the SQL chains more than {MAX_CHAIN} operators, joins or unions; split it into several statements"
+            ),
+        ))
     }
 
     fn list<T>(&mut self, mut rule: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {

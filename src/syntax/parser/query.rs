@@ -18,7 +18,10 @@ impl Parser<'_> {
     pub(super) fn at_query_after(&self, distance: usize) -> bool {
         let first = (distance..).find(|at| self.spelling(*at) != "(").unwrap_or(distance);
         let is = |word: &str| self.spelling(first).eq_ignore_ascii_case(word);
-        is("select") || is("with") || (is("table") && self.at_name(first + 1)) || (is("values") && !matches!(self.spelling(first + 1), "," | ")"))
+        is("select")
+            || is("with")
+            || (is("table") && self.at_name(first + 1))
+            || (is("values") && !matches!(self.spelling(first + 1), "," | ")"))
     }
 
     /// Whether the coming bracket holds a query and nothing else, unlike `((SELECT 1) + 2)`.
@@ -26,7 +29,8 @@ impl Parser<'_> {
         let start = self.next;
         let mut holds_query = self.at("(") && self.at_query() && self.eat("(");
         if holds_query && self.at("(") {
-            holds_query = self.skip().is_ok() && super::is_listed(") union intersect except minus order limit", self.spelling(0));
+            holds_query =
+                self.skip().is_ok() && super::is_listed(") union intersect except minus order limit", self.spelling(0));
         }
         self.next = start;
         holds_query
@@ -51,7 +55,9 @@ impl Parser<'_> {
     }
 
     pub(super) fn query_after(&mut self, with: Vec<Cte>, start: usize) -> Result<Arc<Query>> {
-        let body = self.set_operations(&["union", "except", "minus"], |parser| parser.set_operations(&["intersect"], Self::operand))?;
+        let body = self.set_operations(&["union", "except", "minus"], |parser| {
+            parser.set_operations(&["intersect"], Self::operand)
+        })?;
         let order_start = self.start();
         let order_by = self.after("order by", Self::orderings)?.unwrap_or_default();
         let (order_span, distribute_start) = (self.since(order_start), self.start());
@@ -63,7 +69,19 @@ impl Parser<'_> {
         let limit = if self.eat("limit all") { None } else { self.after("limit", Self::expression)? };
         let offset = self.after("offset", Self::expression)?;
         let (limit_span, span) = (self.since(limit_start), self.since(start));
-        Ok(Arc::new(Query { with, body, order_by, distribute_by, distribute_span, sorts_locally, limit, offset, order_span, limit_span, span }))
+        Ok(Arc::new(Query {
+            with,
+            body,
+            order_by,
+            distribute_by,
+            distribute_span,
+            sorts_locally,
+            limit,
+            offset,
+            order_span,
+            limit_span,
+            span,
+        }))
     }
 
     fn set_operations(&mut self, words: &[&'static str], operand: fn(&mut Self) -> Result<Body>) -> Result<Body> {
@@ -114,7 +132,8 @@ impl Parser<'_> {
             having: self.after("having", Self::expression)?,
             ..Select::default()
         };
-        let named_window = |parser: &mut Self| Ok((parser.name()?, parser.expect("as").and_then(|()| parser.window())?));
+        let named_window =
+            |parser: &mut Self| Ok((parser.name()?, parser.expect("as").and_then(|()| parser.window())?));
         select.windows = self.after("window", |parser| parser.list(named_window))?.unwrap_or_default();
         select.qualify = self.after("qualify", Self::expression)?;
         Ok(Select { span: self.since(keyword.start), ..select })
@@ -125,7 +144,8 @@ impl Parser<'_> {
         while self.eat("/*+") {
             while !self.eat("*/") {
                 let name = self.name()?;
-                let arguments = if self.at("(") && !self.eat("( )") { self.bracketed(Self::expressions)? } else { Vec::new() };
+                let arguments =
+                    if self.at("(") && !self.eat("( )") { self.bracketed(Self::expressions)? } else { Vec::new() };
                 hints.push(Hint { span: self.since(name.span.start), name, arguments });
                 self.eat(",");
             }
@@ -149,12 +169,16 @@ impl Parser<'_> {
             return Ok(None);
         }
         let mut group = GroupBy { keys: Vec::new(), sets: None, all: false, span: Span::default() };
-        group.all = self.at("all") && !matches!(self.spelling(1), "," | "." | "(") && self.ahead(1).kind != Kind::Number && self.eat("all");
+        group.all = self.at("all")
+            && !matches!(self.spelling(1), "," | "." | "(")
+            && self.ahead(1).kind != Kind::Number
+            && self.eat("all");
         if !group.all {
             let mut sets = vec![Vec::new()];
             for choices in self.list(|parser| parser.grouping_element(&mut group))? {
                 self.check_set_count(sets.len() * choices.len())?;
-                sets = sets.iter().flat_map(|set| choices.iter().map(move |choice| [&set[..], choice].concat())).collect();
+                sets =
+                    sets.iter().flat_map(|set| choices.iter().map(move |choice| [&set[..], choice].concat())).collect();
             }
             if let Some(word) = self.eat_any(&["with rollup", "with cube"]) {
                 let keys: Vec<_> = (0..group.keys.len()).map(|key| vec![key]).collect();
@@ -198,7 +222,14 @@ impl Parser<'_> {
             return Ok((0..=parts.len()).rev().map(|length| parts[..length].concat()).collect());
         }
         self.check_set_count(1 << parts.len().min(30))?;
-        let set = |dropped: usize| parts.iter().enumerate().filter(|(at, _)| dropped >> at & 1 == 0).flat_map(|(_, part)| part.clone()).collect();
+        let set = |dropped: usize| {
+            parts
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| dropped >> at & 1 == 0)
+                .flat_map(|(_, part)| part.clone())
+                .collect()
+        };
         Ok((0..1 << parts.len()).map(set).collect())
     }
 
@@ -206,6 +237,9 @@ impl Parser<'_> {
         if sets <= MAX_GROUPING_SETS {
             return Ok(());
         }
-        Err(self.source.error(self.ahead(0).span, format!("this makes more than {MAX_GROUPING_SETS} grouping sets; group by fewer columns")))
+        Err(self.source.error(
+            self.ahead(0).span,
+            format!("this makes more than {MAX_GROUPING_SETS} grouping sets; group by fewer columns"),
+        ))
     }
 }

@@ -38,7 +38,13 @@ impl Parser<'_> {
                     None if natural => Constraint::Natural,
                     None => Constraint::None,
                 };
-                Relation::Join(Box::new(Join { kind, sides: [relation, right], constraint, keyword, span: self.since(start) }))
+                Relation::Join(Box::new(Join {
+                    kind,
+                    sides: [relation, right],
+                    constraint,
+                    keyword,
+                    span: self.since(start),
+                }))
             } else if natural {
                 return Err(self.expected("`JOIN`"));
             } else if self.eat("lateral view") {
@@ -59,7 +65,13 @@ impl Parser<'_> {
     fn lateral_view(&mut self, input: Relation, start: usize) -> Result<Relation> {
         let (outer, generator, name) = (self.eat("outer"), self.value()?, self.name()?);
         let columns = if self.eat("as") || self.at_bare_alias() { self.list(Self::name)? } else { Vec::new() };
-        Ok(Relation::LateralView { input: Box::new(input), outer, generator, alias: Alias { name, columns }, span: self.since(start) })
+        Ok(Relation::LateralView {
+            input: Box::new(input),
+            outer,
+            generator,
+            alias: Alias { name, columns },
+            span: self.since(start),
+        })
     }
 
     fn pivot(&mut self, input: Relation, start: usize) -> Result<Relation> {
@@ -75,7 +87,11 @@ impl Parser<'_> {
     fn pivot_aggregates(&mut self) -> Result<Vec<crate::syntax::ast::Item>> {
         let aggregates = self.list(|parser| {
             let expr = parser.expression()?;
-            let aliases = if parser.eat("as") || (parser.at_bare_alias() && !parser.at("for")) { vec![parser.name()?] } else { Vec::new() };
+            let aliases = if parser.eat("as") || (parser.at_bare_alias() && !parser.at("for")) {
+                vec![parser.name()?]
+            } else {
+                Vec::new()
+            };
             Ok(crate::syntax::ast::Item { expr, aliases })
         })?;
         self.expect("for").map(|()| aggregates)

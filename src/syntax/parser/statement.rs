@@ -6,7 +6,8 @@ use crate::spark::Field;
 use crate::spark::settings::{MAX_PARTITIONS, TIME_ZONE};
 use crate::syntax::ast::{CreateTable, Cte, FactorKind, Insert, Merge, Name, Statement, StatementKind as Kind};
 
-const INERT: &str = "add alter analyze clear comment desc describe explain list msck refresh repair show uncache optimize vacuum grant";
+const INERT: &str =
+    "add alter analyze clear comment desc describe explain list msck refresh repair show uncache optimize vacuum grant";
 
 impl Parser<'_> {
     pub(super) fn statement(&mut self) -> Result<Statement> {
@@ -28,11 +29,25 @@ impl Parser<'_> {
     }
 
     fn command(&mut self) -> Result<Kind> {
-        let openings = ["set", "reset", "use", "create", "replace", "cache", "drop", "update", "delete from", "truncate table", "declare"];
+        let openings = [
+            "set",
+            "reset",
+            "use",
+            "create",
+            "replace",
+            "cache",
+            "drop",
+            "update",
+            "delete from",
+            "truncate table",
+            "declare",
+        ];
         let kind = match self.eat_any(&openings) {
             Some("set") if self.eat("time zone") => Kind::Set { key: TIME_ZONE.key.into(), value: self.text()? },
             Some("set") => match self.rest()?.split_once('=') {
-                Some((key, value)) => Kind::Set { key: key.trim().trim_matches('`').into(), value: value.trim().trim_matches('`').into() },
+                Some((key, value)) => {
+                    Kind::Set { key: key.trim().trim_matches('`').into(), value: value.trim().trim_matches('`').into() }
+                }
                 None => Kind::Inert,
             },
             Some("reset") => Kind::Reset(Some(self.rest()?).filter(|key| !key.is_empty())),
@@ -72,7 +87,10 @@ impl Parser<'_> {
         let start = self.start();
         while !self.at_statement_end() {
             // A forgotten semicolon would otherwise hide a whole query.
-            if (self.at("select") || self.at("insert")) && self.source.text(self.since(start)).contains('=') && self.next_starts_line() {
+            if (self.at("select") || self.at("insert"))
+                && self.source.text(self.since(start)).contains('=')
+                && self.next_starts_line()
+            {
                 return Err(self.expected("`;`"));
             }
             self.skip()?;
@@ -100,7 +118,8 @@ impl Parser<'_> {
 
     fn view(&mut self) -> Result<Kind> {
         let table = self.definition()?;
-        let columns = table.columns.iter().map(|field| Name { text: field.name.clone(), span: table.name[0].span }).collect();
+        let columns =
+            table.columns.iter().map(|field| Name { text: field.name.clone(), span: table.name[0].span }).collect();
         Ok(match table.query {
             Some(query) => Kind::CreateView { name: table.name, columns, query },
             None if table.location.is_some() => Kind::CreateTable(Box::new(table)),
@@ -113,17 +132,21 @@ impl Parser<'_> {
     }
 
     fn definition(&mut self) -> Result<CreateTable> {
-        let mut table = CreateTable { if_not_exists: self.eat("if not exists"), name: self.path()?, ..CreateTable::default() };
+        let mut table =
+            CreateTable { if_not_exists: self.eat("if not exists"), name: self.path()?, ..CreateTable::default() };
         if self.at("(") && !self.at_query() {
             table.columns = self.column_definitions()?.into_iter().map(|(_, field)| field).collect();
         }
         while !self.at_statement_end() {
-            match self.eat_any(&["using", "stored as", "partitioned by", "clustered by", "into", "location", "options"]) {
+            match self.eat_any(&["using", "stored as", "partitioned by", "clustered by", "into", "location", "options"])
+            {
                 Some("using" | "stored as") => table.format = Some(self.name()?.text.to_lowercase()),
                 Some("partitioned by") => {
                     for (name, field) in self.column_definitions()? {
                         table.partitioned_by.push(name);
-                        table.columns.extend(Some(field).filter(|field| field.data_type != crate::spark::DataType::Unknown));
+                        table
+                            .columns
+                            .extend(Some(field).filter(|field| field.data_type != crate::spark::DataType::Unknown));
                     }
                 }
                 Some("clustered by") => table.buckets = Some((self.names()?, 1)),
@@ -156,7 +179,11 @@ impl Parser<'_> {
         self.bracketed(|parser| {
             parser.list(|parser| {
                 let name = parser.name()?;
-                let data_type = if parser.at_name(0) && !parser.at("comment") { parser.data_type()? } else { crate::spark::DataType::Unknown };
+                let data_type = if parser.at_name(0) && !parser.at("comment") {
+                    parser.data_type()?
+                } else {
+                    crate::spark::DataType::Unknown
+                };
                 while !parser.at(",") && !parser.at(")") {
                     parser.skip()?;
                 }
@@ -166,7 +193,8 @@ impl Parser<'_> {
     }
 
     fn insert(&mut self, with: Vec<Cte>) -> Result<Kind> {
-        let overwrite = self.eat_any(&["into", "overwrite"]).ok_or_else(|| self.expected("`INTO` or `OVERWRITE`"))? == "overwrite";
+        let overwrite =
+            self.eat_any(&["into", "overwrite"]).ok_or_else(|| self.expected("`INTO` or `OVERWRITE`"))? == "overwrite";
         let mut table = Vec::new();
         if self.eat_any(&["directory", "local directory"]).is_some() {
             while !self.at_query() {
@@ -177,21 +205,40 @@ impl Parser<'_> {
             table = self.path()?;
         }
         let partition = |parser: &mut Self| Ok((parser.name()?, parser.after("=", Self::value)?));
-        let partitions = self.after("partition", |parser| parser.bracketed(|parser| parser.list(partition)))?.unwrap_or_default();
+        let partitions =
+            self.after("partition", |parser| parser.bracketed(|parser| parser.list(partition)))?.unwrap_or_default();
         self.eat("if not exists");
         let (columns, by_name, start) = (self.optional_names()?, self.eat("by name"), self.start());
         let with = [with, self.ctes()?].concat();
-        Ok(Kind::Insert(Insert { table, overwrite, partitions, columns, by_name, query: self.query_after(with, start)? }))
+        Ok(Kind::Insert(Insert {
+            table,
+            overwrite,
+            partitions,
+            columns,
+            by_name,
+            query: self.query_after(with, start)?,
+        }))
     }
 
     fn merge(&mut self, with: Vec<Cte>) -> Result<Kind> {
         let target = self.factor()?;
-        let FactorKind::Table(table) = target.kind.clone() else { return Err(self.source.error(target.span, "MERGE needs a table here; name one")) };
+        let FactorKind::Table(table) = target.kind.clone() else {
+            return Err(self.source.error(target.span, "MERGE needs a table here; name one"));
+        };
         self.expect("using")?;
         let source = self.factor()?;
         self.expect("on")?;
         let condition = self.expression()?;
-        let mut merge = Merge { with, table, target, source, condition, changes_matched: false, inserts_unmatched: false, changes_unmatched_target: false };
+        let mut merge = Merge {
+            with,
+            table,
+            target,
+            source,
+            condition,
+            changes_matched: false,
+            inserts_unmatched: false,
+            changes_unmatched_target: false,
+        };
         while !self.at_statement_end() {
             match self.eat_any(&["when matched", "when not matched by source", "when not matched"]) {
                 Some("when matched") => merge.changes_matched = true,

@@ -1,0 +1,108 @@
+//! The fast paths give the counts of a plain hash map, whatever the encoding and the order of the keys.
+
+use std::collections::HashMap;
+
+use fastrand::Rng;
+use parquet::file::properties::{WriterProperties, WriterVersion};
+use unskew::count::EXACT_SHARE;
+use unskew::error::Error;
+use unskew::plan::keys::Mask;
+use unskew::plan::profile::{Request, profile};
+use unskew::query::Catalog;
+use unskew::spark::datetime::Zone;
+use unskew::spark::{Settings, Value, hash};
+use unskew::table::{Piece, Wanted};
+
+use crate::tables::{KEY_TYPES, engine, keys, write};
+
+const TOP: usize = 12;
+
+/// Hot keys, a long tail and NULLs: shuffled, sorted, or with the hot keys only after all the others.
+fn numbers(random: &mut Rng, rows: usize, order: usize) -> Vec<Option<i64>> {
+    let mut draw = |_| match random.u8(..20) {
+        0 => None,
+        1..=3 => Some(30_f64.powf(random.f64()) as i64 - 1),
+        _ => Some(random.i64(30..2_000_000)),
+    };
+    let mut numbers: Vec<_> = (0..rows).map(&mut draw).collect();
+    match order {
+        1 => numbers.sort(),
+        2 => numbers.sort_by_key(|number| number.is_some_and(|number| number < 30)),
+        _ => {}
+    }
+    numbers
+}
+
+fn check(seed: u64, rows: usize) {
+    let (mut random, folder) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
+    let (path, key_type) = (folder.path().join("t.parquet"), seed as usize % KEY_TYPES);
+    let properties = WriterProperties::builder()
+        .set_writer_version(if random.bool() { WriterVersion::PARQUET_1_0 } else { WriterVersion::PARQUET_2_0 })
+        .set_encoding(parquet::basic::Encoding::PLAIN)
+        .set_dictionary_enabled(random.u8(..4) > 0)
+        .set_dictionary_page_size_limit(1 << random.u32(8..22))
+        .set_data_page_row_count_limit(random.usize(100..30_000))
+        .set_max_row_group_row_count(Some(rows / random.usize(1..4) + 1));
+    write(&path, vec![("k", keys(key_type, &numbers(&mut random, rows, seed as usize % 3)))], properties.build());
+
+    // The plain way: Arrow's reader, a value at a time.
+    let engine = engine(folder.path());
+    let table = engine.files_of(engine.table(&["t".into()]).unwrap().unwrap().id);
+    let (wanted, file) =
+        (Wanted { path: vec!["k".into()], data_type: table.info.columns[0].data_type.clone() }, &table.files[0]);
+    let (mut counts, mut loads) = (HashMap::<Value, f64>::new(), vec![0.0; 200]);
+    for (group, rows) in file.group_rows().enumerate() {
+        assert!(file.can_count(group, &wanted), "seed {seed} does not reach the fast path");
+        let count = |columns: Vec<unskew::batch::Column>| {
+            for value in (0..columns[0].rows()).map(|row| columns[0].value(row, &wanted.data_type)) {
+                loads[hash::partition(hash::murmur3(&value, &wanted.data_type, hash::SEED), 200)] += 1.0;
+                *counts.entry(value).or_default() += 1.0;
+            }
+            Ok::<(), Error>(())
+        };
+        file.read(
+            &Piece { file: 0, group, rows: std::iter::once(0..rows).collect() },
+            std::slice::from_ref(&wanted),
+            count,
+        )
+        .unwrap();
+    }
+
+    let request =
+        Request { location: path.to_str().unwrap(), keys: &["k".into()], filter: None, top: TOP, mask: Mask::None };
+    let key = profile(&request, &engine, &Settings::default()).unwrap().keys.remove(0);
+    let text = |value: &Value| {
+        Mask::None.key(std::slice::from_ref(value), std::slice::from_ref(&wanted.data_type), 0, Zone::UTC).values
+    };
+    let by_text: HashMap<_, f64> = counts.iter().map(|(value, rows)| (text(value), *rows)).collect();
+    assert_eq!(key.partition_rows, loads, "seed {seed}");
+    assert_eq!(key.null_rows.value, counts.get(&Value::Null).copied().unwrap_or(0.0), "seed {seed}");
+    let distinct = counts.keys().filter(|value| !value.is_null()).count() as f64;
+    assert!(
+        key.distinct.low <= distinct && distinct <= key.distinct.high,
+        "seed {seed}: {distinct} outside {:?}",
+        key.distinct
+    );
+    for top in &key.top {
+        let truth = by_text[&top.key.values];
+        assert!(top.rows.low <= truth && truth <= top.rows.high, "seed {seed}: {truth} outside {:?}", top.rows);
+        assert!(top.rows.is_exact() || truth <= EXACT_SHARE * rows as f64, "seed {seed}: a hot key is not exact");
+    }
+    let unlisted = by_text
+        .iter()
+        .filter(|(text, _)| !key.top.iter().any(|top| top.key.values == **text))
+        .map(|(_, rows)| *rows)
+        .fold(0.0, f64::max);
+    assert!(unlisted <= key.unlisted_rows_at_most as f64, "seed {seed}: an unlisted key has {unlisted} rows");
+    assert!(key.top.iter().all(|top| top.rows.value >= unlisted), "seed {seed}: a hot key was missed");
+}
+
+#[test]
+fn small_files_of_every_type_and_encoding() {
+    (0..99).for_each(|seed| check(seed, 5000));
+}
+
+#[test]
+fn more_keys_than_can_be_counted_one_by_one() {
+    (100..133).for_each(|seed| check(seed, 250_000));
+}
