@@ -50,10 +50,10 @@ impl Engine {
             .flat_map(|tree| tree.descendants().into_iter().rev())
             .filter(is_measurable)
         {
-            if gap_of(node).is_none() && self.measurement(node).is_none() {
-                if let Err(gap) = self.estimate(node, Some(node.signature), &[], &|_| Ok(()))? {
-                    lock(&self.measurements).insert(node.signature, Measurement::Unknown(gap));
-                }
+            if self.measurement(node).is_none()
+                && let Err(gap) = self.estimate(node, Some(node.signature), &[], &|_| Ok(()))?
+            {
+                lock(&self.measurements).insert(node.signature, Measurement::Unknown(gap));
             }
         }
         Ok(())

@@ -108,7 +108,7 @@ impl<'a> Run<'a> {
                     sink(batch.project(need).keep(self.evaluator.select_all(&terms, &batch)))
                 })
             }
-            Operator::Extend(computed) => self.extend(node, &[computed.clone()], need, sink),
+            Operator::Extend(computed) => self.extend(node, std::slice::from_ref(computed), need, sink),
             Operator::Expand { columns, variants } => self.extend(
                 node,
                 &variants

@@ -66,7 +66,7 @@ fn table(path: &Path, random: &mut Rng, key_type: usize, rows: usize, hot: Optio
         drawn.push(drawn.last().copied().filter(|_| random.u8(..10) == 0).unwrap_or(fresh));
     }
     let amounts = Decimal128Array::from_iter(drawn.iter().map(|row| row.3))
-        .with_precision_and_scale(if key_type % 2 == 0 { 9 } else { 18 }, 2)
+        .with_precision_and_scale(if key_type.is_multiple_of(2) { 9 } else { 18 }, 2)
         .unwrap();
     let ids = Arc::new(Int64Array::from_iter_values(drawn.iter().map(|row| row.0)));
     let (keys, groups) = (

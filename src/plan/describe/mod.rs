@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use super::Options;
 use super::draft::Draft;
 use super::findings;
-use super::report::{FORMAT_VERSION, Plan};
+use super::report::{FORMAT_VERSION, Plan, Shuffle};
 use super::search::Advice;
 use crate::engine::Engine;
 use crate::error::Result;
@@ -53,7 +53,7 @@ pub fn describe(
         unique(engine.warehouse.opened().iter().flat_map(|table| {
             table.notes.iter().map(|note| format!("{}: {note}", table.info.name)).collect::<Vec<_>>()
         }));
-    notes.extend(caveats(&advice, engine));
+    notes.extend(caveats(&advice, &shuffles, engine));
     let mut plan = Plan {
         format_version: FORMAT_VERSION,
         verdict: String::new(),
@@ -74,10 +74,18 @@ pub fn describe(
     Ok(plan)
 }
 
-fn caveats(advice: &Advice, engine: &Engine) -> Vec<String> {
+fn caveats(advice: &Advice, shuffles: &[Shuffle], engine: &Engine) -> Vec<String> {
     let sample = "Only the largest table was sampled; the others were read whole, because two samples do not join. Bounds hold with 95% confidence.";
-    let uncertain = "The advice is uncertain: the gain is small enough for another sample to change it. Run without --sample to settle it.";
-    let is_close = advice.draft.is_some() && advice.speedup < 1.6;
+    let uncertain = "The advice is uncertain: within the sample's bounds it could go either way. Run without --sample to settle it.";
+    // A remedy for a key that may not be hot, or none although AQE leaves whole a key that may be.
+    let straddles = |shuffle: &Shuffle| {
+        let even = shuffle.partition_rows.iter().sum::<f64>() / shuffle.partition_rows.len().max(1) as f64;
+        let is_left_whole = shuffle.remedy == "none" && shuffle.aqe.as_ref().is_some_and(|aqe| aqe.action == "decline");
+        shuffle.hot_keys.first().is_some_and(|hot| {
+            !hot.rows.is_exact() && (is_left_whole || (shuffle.remedy != "none" && hot.rows.low < 2.0 * even))
+        })
+    };
+    let is_close = (advice.draft.is_some() && advice.speedup < 1.6) || shuffles.iter().any(straddles);
     let caveats = [
         (engine.options.sample.is_some(), sample),
         (engine.options.sample.is_some() && is_close, uncertain),

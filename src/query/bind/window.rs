@@ -16,7 +16,8 @@ pub fn extract(mut plan: Node, exprs: &mut [Expr], block: Option<usize>) -> Node
             None::<()>
         });
     }
-    let (mut operands, mut results): (Vec<(Expr, Col)>, Vec<(Expr, Col)>) = (Vec::new(), Vec::new());
+    let mut operands: Vec<(Expr, Col)> = Vec::new();
+    let mut results: Vec<(Expr, Col)> = Vec::new();
     let mut windows: Vec<(Window, crate::syntax::Span)> = Vec::new();
     for expr in unique(found) {
         let Op::Window(shape) = &expr.op else { continue };

@@ -9,6 +9,9 @@ use crate::remedy::{Declined, Heavy, Site, require};
 use crate::spark::{DataType, JoinKind, Side, Value, cast};
 use crate::syntax::literal;
 
+/// One key's values as SQL; `None` for a NULL.
+pub type Constants = Vec<Option<String>>;
+
 /// Arrays of two are indexed by the side of the planned join, which need not be the side in the text.
 pub struct WrittenKeys<'a> {
     pub join: &'a Join,
@@ -147,7 +150,7 @@ impl<'a> WrittenKeys<'a> {
         &self,
         site: &'s Site<'_>,
         test: impl Fn(&Heavy) -> bool,
-    ) -> Result<Vec<(&'s Heavy, Vec<Option<String>>)>, Declined> {
+    ) -> Result<Vec<(&'s Heavy, Constants)>, Declined> {
         let mut hot: Vec<(&Heavy, Vec<Option<String>>)> = Vec::new();
         for key in site.heavy.iter().filter(|key| test(key)) {
             hot.extend(

@@ -76,7 +76,10 @@ impl Partials<'_> {
                 decimal_mean(&total, &format!("nullif({}, 0)", sum_of(format!("count({value})"))), precision, scale)
             }
             _ => {
-                return Err(format!("`{}` of this type cannot be put together from partial results", written.call.name));
+                return Err(format!(
+                    "`{}` of this type cannot be put together from partial results",
+                    written.call.name
+                ));
             }
         })
     }
