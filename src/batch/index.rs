@@ -50,7 +50,9 @@ impl KeyIndex {
 
     #[inline]
     fn home(&self, tag: u64) -> usize {
-        ((tag ^ tag >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - self.slots.len().trailing_zeros())) as usize
+        // One multiplication leaves evenly spaced keys in runs, which linear probing walks slowly.
+        let mixed = tag.wrapping_mul(0xff51_afd7_ed55_8ccd);
+        ((mixed ^ mixed >> 32).wrapping_mul(0xc4ce_b9fe_1a85_ec53) >> (64 - self.slots.len().trailing_zeros())) as usize
     }
 
     /// The slot that holds the key, or the empty one where it belongs. Without bytes, the tag is the key.

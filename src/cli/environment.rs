@@ -64,6 +64,10 @@ impl Environment {
             .iter()
             .find(|(name, _)| if name.is_empty() { known.len() > 1 } else { !is_known(name) })
         {
+            Some((name, _)) if name.is_empty() => Err(Error::request(
+                "--scale and --rows need a table's name here",
+                format!("write NAME=NUMBER, with one of {}", known.join(", ")),
+            )),
             Some((name, _)) => {
                 Err(Error::request(format!("--scale or --rows names no table with `{name}`"), suggestion(name, &known)))
             }

@@ -26,7 +26,7 @@ pub fn while_showing<T>(progress: &Arc<Progress>, work: impl FnOnce() -> T) -> T
             while waiting.recv_timeout(if start.elapsed() < QUIET { QUIET } else { Duration::from_millis(200) }) == Err(RecvTimeoutError::Timeout) {
                 let (done, planned) = (progress.done.load(Ordering::Relaxed), progress.planned.load(Ordering::Relaxed));
                 let expected = start.elapsed().as_secs_f64() * planned as f64 / done as f64;
-                if !announced && done > 0 && expected > LONG_SECONDS && planned > 2 * done {
+                if !announced && done > 0 && expected > LONG_SECONDS && planned > (2 * done).max(10_000_000) {
                     bar.suspend(|| output::note(&format!("reading {} rows will take about {expected:.0} seconds; --sample 1% gives an answer with bounds sooner", number(planned as f64))));
                     announced = true;
                 }

@@ -10,7 +10,7 @@ use crate::batch::{Column, Keys, remainders, spark_hashes};
 use crate::count::{Census, Entries, KeyProfile, Request, Tally};
 use crate::query::expr::columns_of;
 use crate::query::tree::{Combine, Distribution, exprs_of};
-use crate::query::{Expr, Node, Op, Operator};
+use crate::query::{Expr, Node, Operator};
 use crate::spark::{DataType, width};
 
 /// Map tasks are recorded in groups where one row for each would pass this many numbers.
@@ -28,8 +28,6 @@ pub struct Loads {
     pub keys: KeyProfile,
     /// The rows before the map tasks combine them.
     pub rows_before: f64,
-    /// For each key, the rows whose value its cast cannot convert.
-    pub failed_casts: Vec<f64>,
     /// For a write: the files that each task opens.
     pub files: Vec<f64>,
     /// Some join beneath was estimated from a part of its pairs.
@@ -41,7 +39,6 @@ struct Partial {
     blocks: BTreeMap<usize, Vec<f64>>,
     bytes: Vec<f64>,
     rows_before: f64,
-    failed_casts: Vec<f64>,
 }
 
 /// A batch's keys and where they send its rows.
@@ -249,8 +246,7 @@ impl<'a> Recorder<'a> {
         self.tally(batch, placed, &sizes);
         self.placer.run.engine.effort.fetch_add(batch.memory() as u64, std::sync::atomic::Ordering::Relaxed);
         let (count, tasks) = (self.placer.partitions, batch.get(&Slot::Task));
-        let create =
-            || Partial { bytes: vec![0.0; count], failed_casts: vec![0.0; placed.keys.len()], ..Partial::default() };
+        let create = || Partial { bytes: vec![0.0; count], ..Partial::default() };
         self.partials.with(create, |partial| {
             partial.rows_before += rows_before;
             let mut start = 0;
@@ -263,28 +259,14 @@ impl<'a> Recorder<'a> {
                 }
                 start += run.len();
             }
-            for ((key, column), failed) in self.placer.keys.iter().zip(&placed.keys).zip(&mut partial.failed_casts) {
-                if let (Op::Cast { lenient: false, .. }, Some(nulls)) = (&key.op, column.nulls()) {
-                    let before = self.placer.run.evaluator.column(&key.args[0], batch);
-                    *failed += (0..batch.rows)
-                        .filter(|row| nulls.is_null(*row) && !before.is_null(*row))
-                        .map(|row| batch.weight(row))
-                        .sum::<f64>();
-                }
-            }
         });
     }
 
     fn finish(mut self, grouped: Option<Reducer>) -> Flow {
         let placer = self.placer;
         let (run, count) = (placer.run, placer.partitions);
-        let mut loads = Loads {
-            rows: vec![0.0; count],
-            bytes: vec![0.0; count],
-            files: vec![0.0; count],
-            failed_casts: vec![0.0; placer.keys.len()],
-            ..Loads::default()
-        };
+        let mut loads =
+            Loads { rows: vec![0.0; count], bytes: vec![0.0; count], files: vec![0.0; count], ..Loads::default() };
         let together = merged(&[&[Slot::Task], &values(placer.combine.iter().flat_map(|combine| &combine.groups))]);
         grouped.into_iter().try_for_each(|reducer| {
             reducer.finish(&together, |groups| {
@@ -318,7 +300,6 @@ impl<'a> Recorder<'a> {
             |totals: &mut [f64], more: &[f64]| totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
         for partial in self.partials.drain() {
             add(&mut loads.bytes, &partial.bytes);
-            add(&mut loads.failed_casts, &partial.failed_casts);
             loads.rows_before += partial.rows_before;
             for (group, block) in partial.blocks {
                 add(&mut loads.rows, &block);

@@ -11,6 +11,7 @@ use super::{Engine, FanOut, Loads, lock};
 use crate::error::Result;
 use crate::query::tree::Strategy;
 use crate::query::{Expr, Gap, Node, Operator};
+use crate::spark::Side;
 
 #[derive(Debug, Clone)]
 pub enum Measurement {
@@ -114,6 +115,25 @@ impl Engine {
             Operator::Written { plan, .. } => self.largest_scale(plan),
             _ => node.inputs.iter().map(|input| self.largest_scale(input)).fold(1.0, f64::max),
         }
+    }
+
+    /// Whether a node's rows are a fair sample of the real ones. After grouping, or a join of two samples, they are not.
+    pub fn is_fair_sample(&self, node: &Node) -> bool {
+        let distorts = |below: &Node| match &below.op {
+            Operator::Aggregate { .. } | Operator::Window(_) | Operator::Limit { .. } | Operator::Written { .. } => {
+                self.is_partial(below)
+            }
+            Operator::Join(join) => {
+                let decides_for_other = |side: Side| {
+                    !join.kind.may_copy(side.other()) || self.is_partial(&below.inputs[side.other().index()])
+                };
+                Side::BOTH
+                    .into_iter()
+                    .any(|side| self.is_partial(&below.inputs[side.index()]) && decides_for_other(side))
+            }
+            _ => false,
+        };
+        self.is_partial(node) && !node.descendants().into_iter().any(distorts)
     }
 
     /// Whether the rows beneath a node are a sample or an extract.

@@ -89,7 +89,10 @@ fn plausible_keys(fields: &[Field], prefix: &str) -> Vec<String> {
 pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> Result<Profile> {
     let info = engine.table_at(request.location)?;
     let (table, surveyed) = (engine.files_of(info.id), request.keys.is_empty());
-    let keys = if surveyed { plausible_keys(&info.columns, "") } else { request.keys.to_vec() };
+    // A column's exact name needs no quotes, whatever it holds.
+    let quoted =
+        |key: &String| if info.columns.iter().any(|field| field.name == *key) { identifier(key) } else { key.clone() };
+    let keys = if surveyed { plausible_keys(&info.columns, "") } else { request.keys.iter().map(quoted).collect() };
     if keys.is_empty() {
         let names: Vec<_> = info.columns.iter().map(|field| field.name.as_str()).collect();
         return Err(Error::file(

@@ -150,6 +150,15 @@ pub struct Finding {
     pub effect: f64,
 }
 
+impl Shuffle {
+    /// Whether a key stands out by more than the chance of small numbers. Map tasks combine an aggregate's rows.
+    pub fn has_hot_key(&self) -> bool {
+        let shuffles_rows = !matches!(self.kind, Kind::Aggregate | Kind::Write) && self.partition_rows.len() > 1;
+        let stands_out = |hot: &HotKey| (shuffles_rows && hot.rows.value >= 100.0) || hot.bytes > 1e6;
+        self.hot_keys.iter().any(stands_out)
+    }
+}
+
 impl Severity {
     pub fn name(self) -> &'static str {
         ["error", "warning", "note"][self as usize]

@@ -40,7 +40,8 @@ pub fn propose(site: &Site<'_>) -> Proposals {
         None => {}
     }
     require(
-        site.forced || broadcast.rows < 6.0 * site.work.iter().copied().fold(site.fair_work(), f64::max),
+        site.forced
+            || broadcast.rows < site.work.iter().copied().fold(site.fair_work(), f64::max) + site.fair_work() / 2.0,
         "building the broadcast would take longer than the shuffle",
     )?;
     require(keys.join.hints == [None; 2], "the join already has a hint")?;

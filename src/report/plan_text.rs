@@ -13,8 +13,7 @@ const LISTED_KEYS: usize = 5;
 pub fn ranked(plan: &Plan) -> (Vec<&Shuffle>, Vec<&Shuffle>) {
     let is_alone = plan.shuffles.iter().filter(|shuffle| !shuffle.reuses_shuffle).count() == 1;
     let is_notable = |shuffle: &&Shuffle| {
-        let is_hot = shuffle.partition_rows.len() > 1
-            && shuffle.hot_keys.iter().any(|hot| hot.share > 0.05 && hot.rows.value > 1000.0);
+        let is_hot = shuffle.has_hot_key() && shuffle.hot_keys.iter().any(|hot| hot.share > 0.05);
         shuffle.measured
             && !shuffle.reuses_shuffle
             && (is_alone
@@ -61,7 +60,8 @@ pub fn volume(shuffle: &Shuffle) -> String {
 }
 
 pub fn healthy_line(healthy: &[&Shuffle], has_others: bool) -> Option<String> {
-    let lines = crate::query::column::unique(healthy.iter().map(|shuffle| shuffle.line.to_string()));
+    let lines: std::collections::BTreeSet<usize> = healthy.iter().map(|shuffle| shuffle.line).collect();
+    let lines: Vec<String> = lines.iter().map(usize::to_string).collect();
     let (what, verb) = (
         plural(healthy.len(), if has_others { "other operation" } else { "operation" }),
         if healthy.len() == 1 { "is" } else { "are" },
@@ -208,7 +208,11 @@ fn hot_keys(page: &mut Page, shuffle: &Shuffle) {
             }
             _ => (hot.rows.value, vec![about(hot.rows), percent(hot.share)]),
         };
-        Bar { label: equation(&shuffle.key_columns, &hot.key), amount, figures, style: PLAIN }
+        // The heading has the columns, so a long name gives way to the value.
+        let label = Some(equation(&shuffle.key_columns, &hot.key))
+            .filter(|label| label.len() <= 26)
+            .unwrap_or_else(|| hot.key.label.clone());
+        Bar { label, amount, figures, style: PLAIN }
     };
     page.blank();
     page.paragraph(

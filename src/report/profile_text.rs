@@ -53,7 +53,10 @@ pub fn render(profile: &Profile, width: usize) -> String {
         let bar = |key: &KeyReport| Bar {
             label: key.columns.join(", "),
             amount: largest(key),
-            figures: vec![format!("{} keys", number(key.distinct.value)), percent(largest(key) / rows.max(1.0))],
+            figures: vec![
+                format!("{}{} keys", if key.distinct.is_exact() { "" } else { "~" }, number(key.distinct.value)),
+                percent(largest(key) / rows.max(1.0)),
+            ],
             style: PLAIN,
         };
         page.bars(2, &profile.keys.iter().map(bar).collect::<Vec<_>>());

@@ -127,6 +127,12 @@ impl Filler<'_> {
                 (_, model) => Ok(format!("`{}`", model.filter(|model| !model.contains('=')).unwrap_or(first))),
             };
         }
-        if body.starts_with("config(") { Ok(String::new()) } else { self.variable(body) }
+        match body.split_once('(') {
+            Some(("config", _)) => Ok(String::new()),
+            Some(_) if !self.variables.contains_key(body) => {
+                Err("a Jinja macro cannot be filled here; run `dbt compile` and plan the compiled SQL".into())
+            }
+            _ => self.variable(body),
+        }
     }
 }

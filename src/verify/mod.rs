@@ -65,7 +65,11 @@ pub fn verify(
     mask: &Mask,
 ) -> Result<Comparison> {
     let [original, rewritten] = sources.map(|source| query::compile(source, engine, settings, &[]));
-    let (original, rewritten) = (original?.steps, rewritten?.steps);
+    let (original, rewritten) = (original?, rewritten?);
+    if original.effects != rewritten.effects {
+        return Err(undecided("they change tables in different ways, and only the rows of queries are compared"));
+    }
+    let (original, rewritten) = (original.steps, rewritten.steps);
     let mut comparison = Comparison { format_version: FORMAT_VERSION, subset, ..Comparison::default() };
     let comparer =
         Comparer { engine, subset: subset.map(|share| subset::choose(&original, share, engine)).transpose()?, mask };

@@ -70,7 +70,9 @@ def test_a_full_join_routes_its_hot_key_apart_and_survives_losing_it(shop, lake,
 
 def test_the_preserved_side_of_a_left_join_is_never_copied(shop):
     sql = "SELECT u.id, e.amount FROM users u LEFT JOIN events e ON u.id = e.user_id"
-    shop.assert_rewritten(sql, shop.plan(sql, "--remedy", "salt")["sql"])
+    plan = shop.plan(sql, "--remedy", "salt")
+    assert plan["sql"] == sql
+    assert "unmatched rows a left join keeps" in plan["shuffles"][0]["rejected"][0]["reason"]
     copied = """SELECT u.id, e.amount
         FROM (SELECT *, explode(sequence(0, 3)) AS salt FROM users) u
         LEFT JOIN events e ON u.id = e.user_id AND u.salt = pmod(e.id, 4)"""

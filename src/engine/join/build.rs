@@ -26,6 +26,8 @@ pub struct Table {
 
 impl Table {
     pub fn new(mut rows: Batch, joiner: &Joiner<'_>) -> Self {
+        // Looking up a partner's weight is a cache miss, so weights that say nothing are dropped.
+        rows.weights = rows.weights.take().filter(|weights| weights.iter().any(|weight| *weight != 1.0));
         let mut index = KeyIndex::with_capacity(rows.rows);
         let ids = index.insert_all(&rows.keys(&joiner.keys).packed);
         let mut starts = Vec::new();
@@ -60,6 +62,8 @@ impl Table {
         };
         let weight = |id: usize| table.partners(id as u32).map(|row| table.rows.weight(row)).sum::<f64>();
         let scale = joiner.run.engine.largest_scale(&joiner.node.inputs[joiner.built.index()]);
+        // The rows of an aggregate weigh one each, however large the table beneath it.
+        let scale = if table.rows.weights.is_some() { scale } else { 1.0 };
         if (0..table.index.count()).any(|id| table.index.key(id as u32).is_some() && weight(id) > 1.5 * scale) {
             table.key_weights = (0..table.index.count()).map(weight).collect();
         } else if scale > 1.0 && table.rows.rows > 0 && !joiner.keys.is_empty() {

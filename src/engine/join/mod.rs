@@ -48,7 +48,10 @@ impl Run<'_> {
     /// The rows of the largest table beneath a node: enough to choose the side to hold in memory.
     fn bulk(&self, node: &Node) -> f64 {
         match &node.op {
-            Operator::Scan(scan) => scan.table.rows * self.engine.scale_of(&scan.table),
+            Operator::Scan(scan) => {
+                scan.table.rows * self.engine.scale_of(&scan.table)
+                    / self.engine.design(node).map_or(1.0, |design| design.weight())
+            }
             Operator::Written { plan, .. } => self.bulk(plan),
             Operator::Range { start, end, .. } => (*end as f64 - *start as f64).abs(),
             Operator::Aggregate { .. } => self.bulk(&node.inputs[0]) / 8.0,
@@ -59,11 +62,7 @@ impl Run<'_> {
     pub fn join(&self, node: &Node, join: &Join, need: &[Slot], sink: Sink<'_>) -> Flow {
         let is_sampled =
             Side::BOTH.map(|side| node.inputs[side.index()].find(&mut |below| self.engine.design(below)).is_some());
-        let prefers_left = if is_sampled[0] == is_sampled[1] {
-            self.bulk(&node.inputs[0]) < self.bulk(&node.inputs[1])
-        } else {
-            is_sampled[1]
-        };
+        let prefers_left = self.bulk(&node.inputs[0]) < self.bulk(&node.inputs[1]);
         let built = if prefers_left && !join.kind.only_filters() { Side::Left } else { Side::Right };
         let carried = Side::BOTH.map(|side| {
             let has_task = join.strategy == Strategy::Shuffle
@@ -90,8 +89,11 @@ impl Run<'_> {
             subquery_has: (false, false),
         };
 
-        // Rows that are missing from the built side would pass for unmatched, so it is never a sample.
-        let was_whole = self.whole.fetch_or(is_sampled[built.index()], Ordering::Relaxed);
+        // Two samples do not join, and a sample of a side that is only looked up would lose its keys.
+        let was_whole = self.whole.fetch_or(
+            is_sampled[built.index()] && (is_sampled[built.other().index()] || join.kind.only_filters()),
+            Ordering::Relaxed,
+        );
         let (reducer, has) = (
             Reducer::new(Reduction::collapsing(&joiner.slots(built)), &self.engine.memory),
             std::sync::Mutex::new((false, false)),

@@ -41,6 +41,9 @@ pub fn describe(
         .cloned()
         .chain(memory.as_ref().and_then(|advice| advice.setting.clone()))
         .map(|(key, value)| (key.to_string(), value));
+    let more_memory = memory.as_ref().and_then(|advice| advice.setting.as_ref()).map(|(key, value)| {
+        format!("No remedy makes the largest task smaller. With {key}={value} it holds its lists and spills only moderately.")
+    });
     let (session, submit): (BTreeMap<_, _>, BTreeMap<_, _>) = changes.partition(|(key, _)| is_session_key(key));
     findings.extend(memory.and_then(|advice| advice.finding));
     findings.sort_by(|a, b| a.severity.cmp(&b.severity).then(b.effect.total_cmp(&a.effect)).then(a.line.cmp(&b.line)));
@@ -53,6 +56,7 @@ pub fn describe(
         unique(engine.warehouse.opened().iter().flat_map(|table| {
             table.notes.iter().map(|note| format!("{}: {note}", table.info.name)).collect::<Vec<_>>()
         }));
+    notes.extend(more_memory);
     notes.extend(caveats(&advice, &shuffles, engine));
     let mut plan = Plan {
         format_version: FORMAT_VERSION,
@@ -90,7 +94,7 @@ fn caveats(advice: &Advice, shuffles: &[Shuffle], engine: &Engine) -> Vec<String
         (engine.options.sample.is_some(), sample),
         (engine.options.sample.is_some() && is_close, uncertain),
         (advice.sampled && advice.draft.is_some(), "Remedies were compared on a sample of the largest table."),
-        (advice.cut_short, "Not every remedy was tried, to keep planning short. Plan the result again to go on."),
+        (advice.cut_short, "Not every remedy was tried, to keep planning short. Name one with --remedy to try it."),
     ];
     caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()
 }

@@ -153,6 +153,9 @@ impl<'a> Examined<'a> {
                 Certainty::of(feed).accuracy.max(if loads.thinned { Accuracy::Estimate } else { Accuracy::Exact }),
             );
             match feed.as_exchange().filter(|exchange| exchange.combine.is_some()) {
+                _ if engine.is_partial(feed) && !engine.is_fair_sample(feed) => {
+                    bounded(rows, Accuracy::Estimate, || most_rows(feed, engine))
+                }
                 _ if engine.is_partial(feed) && accuracy == Accuracy::Exact => widened(
                     Count::between(if rows + 0.5 < loads.rows_before { 0.0 } else { rows }, rows, loads.rows_before),
                     feed,
@@ -186,13 +189,17 @@ impl<'a> Examined<'a> {
             });
             Count { low: Side::BOTH.into_iter().filter_map(kept).fold(count.low, f64::max).min(count.value), ..count }
         };
+        let all_rows = rows;
         let types: Vec<_> = node.keys(Side::Left).into_iter().map(|key| key.data_type).collect();
-        let key_accuracy = if engine.is_partial(node) { Accuracy::Exact } else { accuracy };
+        // Counts from a fair sample have their bounds already.
+        let is_bounded =
+            |feed: &&Node| engine.is_fair_sample(feed) || certainty(feed, engine).accuracy == Accuracy::Exact;
+        let key_accuracy = if operation.feeds.iter().all(is_bounded) { Accuracy::Exact } else { accuracy };
         let of_key = |rows: Count| {
             if key_accuracy == Accuracy::Exact {
                 rows
             } else {
-                bounded(rows.value, key_accuracy, || loads.iter().map(|loads| loads.rows_before).sum())
+                bounded(rows.value, key_accuracy, || all_rows.map_or(0.0, |all| all.high))
             }
         };
         let hot_key = |(rank, hot): (usize, &crate::plan::heat::Hot)| HotKey {

@@ -3,6 +3,7 @@
 use crate::plan::keys::equation;
 use crate::plan::report::{Plan, Severity, Shuffle};
 use crate::spark::aqe::median;
+use crate::spark::settings::EXECUTOR_MEMORY;
 use crate::units::{number, percent, plural, times};
 
 /// What is uneven about a shuffle, if anything is.
@@ -46,11 +47,7 @@ pub fn imbalance(shuffle: &Shuffle) -> Option<String> {
 }
 
 pub fn of(plan: &Plan) -> String {
-    let is_skewed = |shuffle: &&Shuffle| {
-        shuffle.remedy != "none"
-            || (!shuffle.hot_keys.is_empty() && shuffle.partition_rows.len() > 1)
-            || shuffle.time_lost > 0.3
-    };
+    let is_skewed = |shuffle: &&Shuffle| shuffle.remedy != "none" || shuffle.has_hot_key() || shuffle.time_lost > 0.3;
     let rank = |shuffle: &Shuffle| {
         f64::from(shuffle.remedy != "none")
             + shuffle.time_lost
@@ -89,15 +86,19 @@ pub fn of(plan: &Plan) -> String {
         (false, 0) => "",
     };
     let advice = match worst.and_then(|shuffle| shuffle.aqe.as_ref()).map(|aqe| aqe.action) {
+        _ if fatal.is_some_and(|finding| finding.name == "key-cast-fails") => String::new(),
         _ if !change.is_empty() && plan.predicted_speedup >= 1.1 => {
             format!(" {change} should make the job about {} times as fast.", times(plan.predicted_speedup))
         }
         _ if let Some(fixed) = plan.findings.iter().find(|finding| finding.fixed) => {
             format!(" {change} removes the finding {}.", fixed.name)
         }
+        _ if !plan.rewritten && plan.submit_settings.contains_key(EXECUTOR_MEMORY.key) => {
+            " No rewrite helps, so the executors need more memory.".into()
+        }
         _ if !change.is_empty() => format!(" {change} is not expected to make the job faster."),
         _ if plan.findings.iter().any(|finding| finding.severity == Severity::Error) => {
-            " No remedy applies as the query stands; the reasons are below.".into()
+            " No remedy helps as the query stands; the reasons are below.".into()
         }
         Some("split" | "broadcast") => {
             " Spark's adaptive execution (AQE) will cope with that: leave the query as it is.".into()

@@ -2,7 +2,8 @@
 
 use super::{Case, Finding, Severity};
 use crate::plan::keys::equation;
-use crate::query::Op;
+use crate::query::{Expr, Op};
+use crate::spark::cast::can_fail;
 use crate::spark::{Side, Value};
 use crate::units::{number, percent};
 
@@ -65,22 +66,38 @@ pub fn check(case: &Case<'_>) -> Vec<Finding> {
 }
 
 fn failed_casts(case: &Case<'_>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    for feed in case.examined.operation.feeds.iter().filter(|_| !case.examined.operation.reuses) {
-        let (Some(exchange), Some(loads)) = (feed.as_exchange(), case.engine.loads(feed)) else { continue };
-        for (key, failed) in exchange.keys.iter().zip(&loads.failed_casts).filter(|(_, failed)| **failed >= 0.5) {
-            let name = key.columns().first().map(|column| column.name.clone()).unwrap_or_default();
-            let what = format!(
-                "Spark casts `{name}` from {} to {} for this key, and {} rows do not convert",
-                key.args[0].data_type,
-                key.data_type,
-                number(*failed)
-            );
-            findings.push(match key.op {
-                Op::Cast { rules, .. } if rules.ansi => case.finding("key-cast-fails", Severity::Error, format!("{what}: with ANSI on, the query fails. Use try_cast, or compare both sides as text.")),
-                _ => case.finding("key-cast-to-null", Severity::Warning, format!("{what}. They become NULL, match nothing and meet in one task. Filter them out, or compare both sides as text.")),
-            });
-        }
-    }
-    findings
+    let node = case.examined.operation.node;
+    let keys = Side::BOTH.into_iter().flat_map(|side| node.keys(side).into_iter().map(move |key| (side, key)));
+    let finding = |(side, key): (Side, Expr)| {
+        let (Op::Cast { rules, lenient: false }, [before]) = (&key.op, &key.args[..]) else { return None };
+        let input = node
+            .inputs
+            .get(side.index())
+            .filter(|_| case.examined.shuffle.measured && can_fail(&before.data_type, &key.data_type))?;
+        // The files were read a moment ago, to measure this very operation.
+        let tests = [key.clone().null_test(), before.clone().null_test()];
+        let failed = case.engine.count_keys(input, &tests, &[vec![true.into(), false.into()]]).ok()??[0];
+        let name = key.columns().first().map(|column| column.name.clone()).unwrap_or_default();
+        let what = format!(
+            "Spark casts `{name}` from {} to {} for this key, and {} rows do not convert",
+            before.data_type,
+            key.data_type,
+            number(failed)
+        );
+        let meet =
+            if case.examined.shuffle.broadcast { " and match nothing" } else { ", match nothing and meet in one task" };
+        (failed >= 0.5).then(|| match rules.ansi {
+            true => case.finding(
+                "key-cast-fails",
+                Severity::Error,
+                format!("{what}: with ANSI on, the query fails. Use try_cast, or compare both sides as text."),
+            ),
+            false => case.finding(
+                "key-cast-to-null",
+                Severity::Warning,
+                format!("{what}. They become NULL{meet}. Filter them out, or compare both sides as text."),
+            ),
+        })
+    };
+    keys.filter_map(finding).collect()
 }

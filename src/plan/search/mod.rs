@@ -103,6 +103,8 @@ struct Search<'a> {
     /// Operations at which nothing more helps.
     settled: HashSet<Place>,
     effort_limit: u64,
+    /// How many of each remedy's proposals are tried.
+    variants: usize,
 }
 
 pub fn region<'a>(draft: &'a Draft, operation: &Operation<'_>) -> Option<&'a Region> {
@@ -154,14 +156,18 @@ pub fn advise(original: &Draft, engine: &Engine, settings: &Settings, options: &
     let sampled = sample.map(|sample| engine.sampled(Some(sample)));
     let engine = sampled.as_ref().unwrap_or(engine);
     let before = Draft::new(original.source.clone(), Vec::new(), engine, settings)?;
-    // Where one task holds up the job, a few trials are worth their time however long each takes.
+    // Where the tables are large or one task holds up the job, a few trials are worth their time however long each takes.
     let holds_up = |operation: &Operation<'_>| {
         region(&before, operation).is_some_and(|region| {
             let slowest = region.work.iter().copied().fold(0.0, f64::max);
             slowest > 0.55 * before.simulation.time && slowest > 5.0 * median(&region.work)
         })
     };
-    let allowance = TRIAL_EFFORT.max(if before.operations().iter().any(holds_up) { 4 * engine.effort() } else { 0 });
+    let allowance = TRIAL_EFFORT.max(if sample.is_some() || before.operations().iter().any(holds_up) {
+        6 * engine.effort()
+    } else {
+        0
+    });
     let mut search = Search {
         engine,
         settings,
@@ -169,6 +175,7 @@ pub fn advise(original: &Draft, engine: &Engine, settings: &Settings, options: &
         history: Vec::new(),
         decisions: HashMap::new(),
         settled: HashSet::new(),
+        variants: if engine.effort() > TRIAL_EFFORT / 4 && sample.is_some() { 1 } else { usize::MAX },
         effort_limit: if options.forced.is_some() { u64::MAX } else { engine.effort() + allowance },
     };
     // A forced remedy is for the shuffle that the join would be, however small its tables are today.

@@ -97,13 +97,6 @@ impl Search<'_> {
             let is_even = best
                 .as_ref()
                 .is_some_and(|(best, _)| now - best.draft.simulation.time > 0.97 * waiting && !is_costly(best.remedy));
-            if is_even && is_costly(remedy) {
-                rejected.push(Rejection {
-                    remedy: remedy.name,
-                    reason: "a smaller change already evens out the tasks".into(),
-                });
-                continue;
-            }
             let needs_heat = forced
                 && matches!(remedy.target, Target::ShuffledJoin | Target::Window | Target::Aggregate)
                 && site.heavy.is_empty();
@@ -112,8 +105,12 @@ impl Search<'_> {
             } else {
                 (remedy.propose)(&site)
             };
+            let proposals = match proposals {
+                Ok(_) if is_even && is_costly(remedy) => Err("a smaller change already evens out the tasks".into()),
+                other => other,
+            };
             let mut outcome = proposals.as_ref().map(|_| f64::MAX).map_err(Clone::clone);
-            for proposal in proposals.unwrap_or_default() {
+            for proposal in proposals.unwrap_or_default().into_iter().take(self.variants) {
                 let trial = match self.trial(current, remedy, proposal)? {
                     Ok(trial) => trial,
                     Err(reason) => {

@@ -35,6 +35,8 @@ pub struct Script {
     pub outline: Outline,
     /// Hints that Spark will ignore.
     pub remarks: Vec<Remark>,
+    /// What the statements do to tables beyond the rows that they compute, in order.
+    pub effects: Vec<String>,
     /// Each `SET` and `RESET` in the text: its key (none for all keys) and its place.
     pub assignments: Vec<(Option<String>, Span)>,
 }

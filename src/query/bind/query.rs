@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::scope::{Context, Scope};
-use super::select::distinct;
+use super::select::{Trailing, distinct};
 use super::{Binder, Bound, CteLink};
 use crate::error::Result;
 use crate::query::column::Definition;
@@ -34,12 +34,11 @@ impl Binder<'_> {
     fn query_body(&mut self, query: &ast::Query, outer: Option<&Context<'_>>) -> Result<Bound> {
         let by_all = matches!(&query.order_by[..], [only] if matches!(&only.expr.kind, ExprKind::Column(path) if self.source.text(ast::path_span(path)).eq_ignore_ascii_case("all")));
         let orderings = if by_all { &[] } else { &query.order_by[..] };
-        let trailing: Vec<&ast::Expr> =
-            orderings.iter().map(|ordering| &ordering.expr).chain(&query.distribute_by).collect();
+        let trailing = Trailing { order_by: orderings, distribute_by: &query.distribute_by };
         let mut block = None;
         let (Bound { mut plan, scope }, mut keys) = if let Body::Select(select) = &query.body {
             let number = self.outline.blocks.len();
-            let bound = self.select(select, &trailing, outer)?;
+            let bound = self.select(select, trailing, outer)?;
             let written = &mut self.outline.blocks[number];
             written.ordered = !query.order_by.is_empty() || query.limit.is_some() || query.offset.is_some();
             (written.distribute_by, written.sorts_locally) =
@@ -50,10 +49,9 @@ impl Binder<'_> {
             let bound = self.body(&query.body, outer)?;
             let items: Vec<_> =
                 bound.scope.shown().map(|named| (named.name.clone(), Expr::from(&named.column))).collect();
-            let keys = trailing
-                .iter()
-                .map(|key| self.item_or_expression(key, &items, &Context::new(&bound, None, outer)))
-                .collect::<Result<_>>()?;
+            let context = Context::new(&bound, None, outer);
+            let keys = orderings.iter().map(|key| self.item_or_expression(&key.expr, &items, &context));
+            let keys = [keys.collect::<Result<Vec<_>>>()?, self.expressions(&query.distribute_by, &context)?].concat();
             (bound, keys)
         };
         let distribute_by = keys.split_off(orderings.len());
@@ -90,7 +88,7 @@ impl Binder<'_> {
 
     fn body(&mut self, body: &Body, outer: Option<&Context<'_>>) -> Result<Bound> {
         match body {
-            Body::Select(select) => Ok(self.select(select, &[], outer)?.0),
+            Body::Select(select) => Ok(self.select(select, Trailing::default(), outer)?.0),
             Body::Nested(query) => self.query(query, outer),
             Body::Values(rows, alias) => self.values(rows).and_then(|bound| self.aliased(bound, alias.as_ref())),
             Body::Table(path) => self.table(path),

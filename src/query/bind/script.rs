@@ -33,6 +33,7 @@ pub fn compile(
     let mut binder = binder(source, catalog, settings);
     let (mut steps, mut assignments, mut unread_view) = (Vec::new(), Vec::new(), None);
     let statements = parse_script(source)?;
+    let effects = statements.iter().filter_map(|statement| effect(statement, source)).collect();
     for statement in &statements {
         overrides.iter().try_for_each(|(key, value)| binder.settings.set(key, value))?;
         match &statement.kind {
@@ -50,7 +51,20 @@ pub fn compile(
     if steps.is_empty() {
         return Err(Error::file(&source.name, "it holds no query", "give a SELECT, INSERT, CREATE TABLE AS or MERGE"));
     }
-    Ok(Script { steps, outline: binder.outline, remarks: binder.remarks, assignments })
+    Ok(Script { steps, outline: binder.outline, remarks: binder.remarks, effects, assignments })
+}
+
+fn effect(statement: &Statement, source: &Source) -> Option<String> {
+    let words = |span: Span| source.text(span).split_whitespace().collect::<Vec<_>>().join(" ");
+    Some(match &statement.kind {
+        StatementKind::Insert(insert) => format!("insert, overwrite: {}", insert.overwrite),
+        StatementKind::CreateTable(create) if create.query.is_some() => "create".into(),
+        StatementKind::Merge(merge) => {
+            words(merge.target.span) + &words(Span::new(merge.condition.span.end, statement.span.end))
+        }
+        StatementKind::Change(_) => words(statement.span),
+        _ => return None,
+    })
 }
 
 /// A scan of one table, perhaps filtered, and the columns of each of the given keys.

@@ -18,6 +18,13 @@ const MAX_BLOCKS: usize = 5000;
 
 type Items = Vec<(String, Expr)>;
 
+/// The keys of the clauses that follow a `SELECT`. A number is a position only in `ORDER BY`.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Trailing<'a> {
+    pub order_by: &'a [ast::Ordering],
+    pub distribute_by: &'a [ast::Expr],
+}
+
 /// `GROUP BY 2` and `ORDER BY 2` mean the second item.
 pub(super) fn ordinal(expr: &ast::Expr) -> Option<usize> {
     match &expr.kind {
@@ -35,7 +42,7 @@ impl Binder<'_> {
     pub(super) fn select(
         &mut self,
         select: &Select,
-        trailing: &[&ast::Expr],
+        trailing: Trailing<'_>,
         outer: Option<&Context<'_>>,
     ) -> Result<(Bound, Vec<Expr>)> {
         let number = self.outline.blocks.len();
@@ -80,9 +87,10 @@ impl Binder<'_> {
                 .transpose()?;
             exprs.push(test.map_or(Expr::truth(true), |test| self.typing(test.span).condition(test)));
         }
-        for key in trailing {
-            exprs.push(self.item_or_expression(key, &items, &context.with_aliases(&items, true))?);
+        for key in trailing.order_by {
+            exprs.push(self.item_or_expression(&key.expr, &items, &context.with_aliases(&items, true))?);
         }
+        exprs.extend(self.expressions(trailing.distribute_by, &context.with_aliases(&items, true))?);
         let mut plan = from.plan;
         if select.group_by.is_some() || exprs.iter().any(is_aggregating) {
             self.outline.blocks[number].grouped = true;
@@ -91,7 +99,7 @@ impl Binder<'_> {
             plan = self.aggregate(plan, Grouping { keys: &keys, sets, span, block }, &mut exprs)?;
         }
         plan = plan.filtered(exprs.remove(items.len()).conjuncts());
-        plan = window::extract(plan, &mut exprs, block);
+        plan = window::extract(plan, &mut exprs, block, self.source);
         plan = plan.filtered(exprs.remove(items.len()).conjuncts());
         let names: Vec<Named> = items
             .iter()

@@ -6,9 +6,10 @@ use crate::query::tree::{SortKey, Window, WindowCall, exprs_of};
 use crate::query::{Col, Expr, Gap, Node, Op, Operator};
 use crate::spark::DataType;
 use crate::spark::aggregates::WindowFunction;
+use crate::syntax::Source;
 use crate::syntax::ast::Bound;
 
-pub fn extract(mut plan: Node, exprs: &mut [Expr], block: Option<usize>) -> Node {
+pub fn extract(mut plan: Node, exprs: &mut [Expr], block: Option<usize>, source: &Source) -> Node {
     let mut found: Vec<Expr> = Vec::new();
     for expr in exprs.iter() {
         expr.find(&mut |inner| {
@@ -23,7 +24,7 @@ pub fn extract(mut plan: Node, exprs: &mut [Expr], block: Option<usize>) -> Node
         let Op::Window(shape) = &expr.op else { continue };
         let mut column = |operand: &Expr| {
             let known = operands.iter().find(|(known, _)| known == operand).map(|(_, column)| column.clone());
-            let column = known.unwrap_or_else(|| plan.materialize(operand, "key"));
+            let column = known.unwrap_or_else(|| plan.materialize(operand, source.text(operand.span)));
             operands.push((operand.clone(), column.clone()));
             column
         };

@@ -39,7 +39,7 @@ fn key_pair(term: &Expr, inputs: &[Node]) -> Option<KeyPair> {
 }
 
 pub fn extract_keys(join: &mut Join, inputs: &[Node]) {
-    if let (true, [only]) = (join.null_aware && join.kind == JoinKind::Anti, &join.condition[..])
+    if let (true, [only]) = (join.null_aware, &join.condition[..])
         && let Some(pair) = only.args.first().and_then(|equality| key_pair(equality, inputs))
     {
         (join.keys, join.condition) = (vec![pair], Vec::new());

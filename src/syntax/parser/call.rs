@@ -36,13 +36,7 @@ impl Parser<'_> {
             _ if self.at(")") => return Ok(call),
             // The unit is a keyword here, not a column.
             "extract" => {
-                call.name = self
-                    .name()?
-                    .text
-                    .to_lowercase()
-                    .replace("week", "weekofyear")
-                    .replace("dayofweekofyear", "dayofweek")
-                    .replace("second", "extract");
+                call.name = field_function(&self.name()?.text);
                 self.expect("from")?;
             }
             "timestampadd" | "timestampdiff" | "timediff" | "dateadd" | "date_add" | "datediff" | "date_diff"
@@ -50,6 +44,12 @@ impl Parser<'_> {
             {
                 call.name += " with a unit";
                 self.next += 2;
+            }
+            "date_part" | "datepart"
+                if matches!(self.ahead(0).kind, super::Kind::Text(_)) && self.spelling(1) == "," =>
+            {
+                call.name = field_function(&self.text()?);
+                self.next += 1;
             }
             "trim" if self.eat_any(&["both", "leading", "trailing"]).is_some() | self.eat("from") => {
                 call.name += " with a side"
@@ -155,5 +155,16 @@ impl Parser<'_> {
                 parser.eat_any(&["nulls first", "nulls last"]).map_or(!descending, |place| place == "nulls first");
             Ok(Ordering { expr, descending, nulls_first })
         })
+    }
+}
+
+/// The function that gives this field of a date or time.
+fn field_function(field: &str) -> String {
+    match field.to_lowercase().as_str() {
+        "week" => "weekofyear".into(),
+        "dow" => "dayofweek".into(),
+        "doy" => "dayofyear".into(),
+        same @ ("year" | "quarter" | "month" | "day" | "dayofweek" | "hour" | "minute") => same.into(),
+        other => format!("extract of {other}"),
     }
 }
