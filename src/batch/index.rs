@@ -6,6 +6,8 @@ use super::Column;
 pub const ABSENT: u32 = u32::MAX;
 /// How many rows ahead a slot is asked into the cache.
 const LOOK_AHEAD: usize = 16;
+const LARGE_SLOTS: usize = 1 << 20;
+const REGIONS: usize = 512;
 
 #[derive(Clone, Copy)]
 struct Slot {
@@ -131,13 +133,43 @@ impl KeyIndex {
         (0..tags.len()).map(id).collect()
     }
 
+    /// Whether the slots are too many for the processor's caches, and for its table of memory pages.
+    pub fn is_large(&self) -> bool {
+        self.slots.len() >= LARGE_SLOTS
+    }
+
+    /// The rows roughly in the order of their slots. Visiting a large index so is several times quicker.
+    pub fn slot_order(&self, keys: &Column) -> Vec<u32> {
+        self.by_slot(&tags(keys)).1
+    }
+
+    fn by_slot(&self, tags: &[u64]) -> (Vec<u64>, Vec<u32>) {
+        let shift = self.slots.len().trailing_zeros().saturating_sub(REGIONS.trailing_zeros());
+        let (regions, mut next): (Vec<u16>, _) =
+            (tags.iter().map(|tag| (self.home(*tag) >> shift) as u16).collect(), [0; REGIONS]);
+        regions.iter().for_each(|region| next[usize::from(*region)] += 1);
+        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
+        let (mut sorted, mut rows) = (vec![0; tags.len()], vec![0; tags.len()]);
+        for (row, region) in regions.into_iter().enumerate() {
+            let at = &mut next[usize::from(region)];
+            (sorted[*at], rows[*at]) = (tags[row], row as u32);
+            *at += 1;
+        }
+        (sorted, rows)
+    }
+
     pub fn find_all(&self, keys: &Column) -> Vec<u32> {
-        let tags = tags(keys);
-        let id = |row: usize| {
-            self.prefetch(tags.get(row + LOOK_AHEAD));
-            if keys.is_null(row) { self.null_id } else { self.find(tags[row], identity(keys, row)) }
+        let id = |tags: &[u64], at: usize, row: usize| {
+            self.prefetch(tags.get(at + LOOK_AHEAD));
+            if keys.is_null(row) { self.null_id } else { self.find(tags[at], identity(keys, row)) }
         };
-        (0..tags.len()).map(id).collect()
+        let tags = tags(keys);
+        if !self.is_large() {
+            return (0..tags.len()).map(|row| id(&tags, row, row)).collect();
+        }
+        let ((sorted, rows), mut ids) = (self.by_slot(&tags), vec![ABSENT; tags.len()]);
+        rows.iter().enumerate().for_each(|(at, row)| ids[*row as usize] = id(&sorted, at, *row as usize));
+        ids
     }
 }
 

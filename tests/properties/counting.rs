@@ -8,9 +8,11 @@ use unskew::count::EXACT_SHARE;
 use unskew::error::Error;
 use unskew::plan::keys::Mask;
 use unskew::plan::profile::{Request, profile};
+use unskew::plan::{Options, plan};
 use unskew::query::Catalog;
 use unskew::spark::datetime::Zone;
 use unskew::spark::{Settings, Value, hash};
+use unskew::syntax::Source;
 use unskew::table::{Piece, Wanted};
 
 use crate::tables::{KEY_TYPES, engine, keys, write};
@@ -105,4 +107,20 @@ fn small_files_of_every_type_and_encoding() {
 #[test]
 fn more_keys_than_can_be_counted_one_by_one() {
     (100..133).for_each(|seed| check(seed, 250_000));
+}
+
+#[test]
+fn a_join_too_large_for_the_cache_counts_its_pairs() {
+    let (mut random, folder) = (Rng::with_seed(7), tempfile::tempdir().unwrap());
+    let sides = [900_000, 700_000].map(|rows| numbers(&mut random, rows, 0));
+    let mut partners = HashMap::<i64, f64>::new();
+    sides[1].iter().flatten().for_each(|key| *partners.entry(*key).or_default() += 1.0);
+    let matches = |key: &Option<i64>| key.and_then(|key| partners.get(&key)).copied().unwrap_or(1.0);
+    for (name, numbers) in ["a.parquet", "b.parquet"].into_iter().zip(&sides) {
+        write(&folder.path().join(name), vec![("k", keys(2, numbers))], Default::default());
+    }
+    let source = Source::new("query", "SELECT 1 FROM a LEFT JOIN b USING (k)".into(), &Default::default()).unwrap();
+    let options = Options { diagnose_only: true, ..Options::default() };
+    let planned = plan(&source, &engine(folder.path()), &Settings::default(), &options).unwrap();
+    assert_eq!(planned.shuffles[0].output_rows.unwrap().value, sides[0].iter().map(matches).sum::<f64>());
 }

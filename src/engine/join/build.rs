@@ -29,6 +29,9 @@ impl Table {
         // Looking up a partner's weight is a cache miss, so weights that say nothing are dropped.
         rows.weights = rows.weights.take().filter(|weights| weights.iter().any(|weight| *weight != 1.0));
         let mut index = KeyIndex::with_capacity(rows.rows);
+        if index.is_large() {
+            rows = rows.take(index.slot_order(&rows.keys(&joiner.keys).packed));
+        }
         let ids = index.insert_all(&rows.keys(&joiner.keys).packed);
         let mut starts = Vec::new();
         if index.count() < rows.rows {
@@ -70,6 +73,10 @@ impl Table {
             table.extract_of_unique = Some(scale);
         }
         table
+    }
+
+    pub fn is_large(&self) -> bool {
+        self.index.is_large()
     }
 
     #[inline]
