@@ -4,13 +4,15 @@ use super::{Obstacle, Proposal, Proposals, Site, require};
 use crate::spark::memory::task_share;
 use crate::spark::settings::*;
 
+/// With more, the driver's bookkeeping for each pair of tasks costs more than spilling does.
+const MAX_ADVISED: f64 = 20_000.0;
+
 pub fn propose(site: &Site<'_>) -> Proposals {
     let (settings, slots) = (site.settings, site.settings.slots());
     let (current, limit) = (settings.partitions(), settings.number(AVERAGED_ABOVE) as usize);
     require(site.work.len() == current, "the partition setting does not apply to it")?;
     // Tasks are uneven, so an average one should need no more than half of its memory.
-    let for_memory =
-        (2.0 * site.sort_bytes / task_share(settings).max(1.0)).ceil().min(f64::from(MAX_PARTITIONS) / 2.0) as usize;
+    let for_memory = (2.0 * site.sort_bytes / task_share(settings).max(1.0)).ceil().min(MAX_ADVISED) as usize;
     let waves = if settings.flag(AQE) && settings.flag(COALESCE) { 4 } else { 2 };
     let mut count = for_memory.next_multiple_of(slots).max((waves * slots).min(limit));
     if count > limit && for_memory / 2 <= limit {

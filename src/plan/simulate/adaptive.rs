@@ -57,8 +57,11 @@ impl Simulator<'_> {
         let mut reported = compressed.clone();
         if aqe::sees_only_averages(count, self.settings) {
             reported.fill(0.0);
-            // Map tasks that cover the same rows report the same, so each kind is worked out once.
-            for alike in shuffle.maps.chunk_by(|a, b| a.covers == b.covers && a.share == b.share) {
+            // Map tasks that were recorded together report the same, so each kind is worked out once.
+            let group = loads.maps_per_group.max(1);
+            let kind =
+                |map: &Task| (map.covers.start / group, if group > 1 { (0, 0.0) } else { (map.covers.end, map.share) });
+            for alike in shuffle.maps.chunk_by(|a, b| kind(a) == kind(b)) {
                 let mut blocks: Vec<f64> = (0..count)
                     .map(|partition| {
                         compressed[partition] * shuffle.block(&alike[0], partition) / loads.rows[partition].max(1.0)

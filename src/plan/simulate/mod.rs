@@ -254,12 +254,9 @@ impl Simulator<'_> {
         }
         let mut tasks = self.tasks(&exchange.inputs[0]);
         let loads = self.engine.loads(exchange).unwrap_or_default();
-        let group_rows = |map: usize| {
-            loads
-                .blocks
-                .get(&(map / loads.maps_per_group.max(1)))
-                .map_or(0.0, |block| block.iter().sum::<f64>() / loads.maps_per_group as f64)
-        };
+        let group = loads.maps_per_group.max(1);
+        let totals: HashMap<usize, f64> = loads.blocks.iter().map(|(at, block)| (*at, block.iter().sum())).collect();
+        let group_rows = |map: usize| totals.get(&(map / group)).map_or(0.0, |rows| rows / group as f64);
         let sent: Vec<f64> = (0..self.engine.tasks(&exchange.inputs[0])).map(group_rows).collect();
         let width = loads.bytes.iter().sum::<f64>() / loads.rows.iter().sum::<f64>().max(1.0);
         let sending: Vec<Task> = tasks.iter().map(|task| Task { work: task.part_of(&sent), ..task.clone() }).collect();
