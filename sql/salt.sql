@@ -7,14 +7,10 @@ END
 
 -- name: copy
 -- A row of a hot key is repeated with each of that key's salts.
-explode(CASE
+CASE
   {cases}
-  ELSE array(0)
-END)
-
--- name: position
--- The same row always gets the same position, so a retried task loses nothing.
-CAST(pmod(xxhash64({columns}), {count}) AS INT)
+  ELSE {only_zero}
+END
 
 -- name: table
 (

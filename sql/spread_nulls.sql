@@ -1,2 +1,2 @@
 -- Both sides give 0 unless their key is NULL, and then the row matches nothing anyway.
-IF({is_null}, {scatter}, 0L)
+IF({is_null}, {scatter}, {zero})

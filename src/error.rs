@@ -2,6 +2,9 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -18,6 +21,10 @@ pub enum Error {
     /// A file or folder that exists but cannot be used as it is.
     #[error("{}: {problem}; {next_step}", path.display())]
     File { path: PathBuf, problem: String, next_step: String },
+    /// A location with no table at it.
+    #[error("{}: {problem}; {next_step}", path.display())]
+    Absent { path: PathBuf, problem: String, next_step: String },
+
     /// A request that cannot be met as it was made.
     #[error("{problem}; {next_step}")]
     Request { problem: String, next_step: String },
@@ -32,12 +39,27 @@ impl Error {
         Self::Request { problem: problem.to_string(), next_step: next_step.to_string() }
     }
 
-    /// The error without its excerpt of the SQL, which may hold key values.
-    pub fn without_sql(mut self) -> Self {
-        if let Self::Sql { place, .. } = &mut self {
-            place.excerpt = Default::default();
-        }
-        self
+    pub fn absent(path: impl Into<PathBuf>, problem: impl ToString, next_step: impl ToString) -> Self {
+        Self::Absent { path: path.into(), problem: problem.to_string(), next_step: next_step.to_string() }
+    }
+
+    /// A file that changed or vanished between two reads.
+    pub fn disturbed(path: impl Into<PathBuf>, how: &str) -> Self {
+        Self::file(path, format!("this file {how} while it was being read"), "run again once its writer has finished")
+    }
+
+    pub fn is_absence(&self) -> bool {
+        matches!(self, Self::Absent { .. })
+    }
+
+    /// The message without what may hold key values: the excerpt of the SQL, quoted text and folders' values.
+    pub fn masked(&self) -> String {
+        masked(&match self {
+            Self::Sql { message, place } => {
+                format!("{message}\n{}", Place { excerpt: Default::default(), ..place.clone() })
+            }
+            other => other.to_string(),
+        })
     }
 
     pub fn reading(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
@@ -47,6 +69,23 @@ impl Error {
     pub fn writing(path: impl Into<PathBuf>) -> impl FnOnce(std::io::Error) -> Self {
         |source| Self::Write { path: path.into(), source }
     }
+}
+
+/// A text without its quoted values, and without the values of `name=value` folders other than dates.
+pub fn masked(text: &str) -> String {
+    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [r#"\B'.*'\B|"[^"\n]*""#, r"(?m)(/[^/=\s]+=)([^/\n]*)(/|$)", r"^\d{4}-\d\d-\d\d$"]
+            .map(|pattern| Regex::new(pattern).expect("the pattern is valid"))
+    });
+    let [quoted, folder, date] = &*PATTERNS;
+    let hide = |found: &Captures<'_>| {
+        // A value ends at the next slash. In a path's last part, it ends where the sentence goes on.
+        let (value, rest) = found[2].split_at(found[2].find(": ").unwrap_or(found[2].len()));
+        format!("{}{}{rest}{}", &found[1], if date.is_match(value) { value } else { "<masked>" }, &found[3])
+    };
+    // Neighbouring folders share a slash, and matches cannot overlap.
+    let text = folder.replace_all(&text.replace('/', "//"), hide).replace("//", "/");
+    quoted.replace_all(&text, "<masked>").into()
 }
 
 /// A position in a SQL text, with enough of its line to recognise it.

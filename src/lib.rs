@@ -1,10 +1,12 @@
 //! Predicts skew in Spark SQL from Parquet files, and rewrites the query to avoid it.
 //!
 //! Each module imports only from those listed before it: [`error`], [`units`], [`spark`], [`syntax`], [`query`],
-//! [`batch`], [`table`], [`count`], [`engine`], [`remedy`], [`plan`], [`verify`], [`report`], [`cli`].
+//! [`batch`], [`store`], [`table`], [`count`], [`engine`], [`remedy`], [`plan`], [`check`], [`snippet`], [`verify`],
+//! [`report`], [`cli`].
 //! [`plan::plan`] is the main entry point.
 
 pub mod batch;
+pub mod check;
 pub mod cli;
 pub mod count;
 pub mod engine;
@@ -13,7 +15,9 @@ pub mod plan;
 pub mod query;
 pub mod remedy;
 pub mod report;
+pub mod snippet;
 pub mod spark;
+pub mod store;
 pub mod syntax;
 pub mod table;
 pub mod units;

@@ -4,10 +4,13 @@ use std::path::PathBuf;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use crate::error::suggestion;
-use crate::remedy::{self, REMEDIES, Remedy};
-use crate::spark::settings::parse_size;
+use super::values::*;
+use crate::check::Waiver;
+use crate::plan::report::Severity;
+use crate::remedy::Remedy;
+use crate::snippet::{self, KeyType};
 use crate::spark::{JoinKind, Version};
+use crate::syntax::Dialect;
 
 /// Finds the keys that will stall a Spark job, before it runs, and rewrites the SQL to avoid them.
 #[derive(Parser)]
@@ -34,6 +37,27 @@ pub enum Command {
     /// Check that two queries return the same columns and rows on these files
     #[command(before_help = "Example:\n  unskew verify query.sql rewritten.sql --data warehouse/")]
     Verify(VerifyArguments),
+    /// Decide whether a pipeline may launch: status 0 if so, 1 for a problem, 2 if it could not tell
+    #[command(before_help = "Example:\n  unskew check jobs/*.sql --data warehouse/ --baseline baseline.json")]
+    Check(CheckArguments),
+    /// Write a join for hot keys that you already know, with no data
+    #[command(
+        before_help = "Example:\n  unskew snippet events users --on user_id=id --how left --hot 42 --spread-by event_id"
+    )]
+    Snippet(SnippetArguments),
+    /// Print Spark SQL that counts a query's keys, to run where the data is
+    #[command(
+        before_help = "Example:\n  unskew probe query.sql > probe.sql   # run it, and save its result as counts.csv\n  unskew plan query.sql --counts counts.csv"
+    )]
+    Probe(ProbeArguments),
+    /// Print a JSON Schema of the output
+    Schema {
+        /// With none, the schema accepts the output of any command
+        #[arg(value_parser = ["plan", "join", "profile", "check", "verify"])]
+        command: Option<String>,
+    },
+    /// Print a script that completes unskew's arguments
+    Completions { shell: clap_complete::Shell },
     /// Print the page of a remedy or a finding
     #[command(before_help = "Example:\n  unskew explain salt")]
     Explain {
@@ -49,6 +73,9 @@ pub struct PlanArguments {
     /// Edit the file in place
     #[arg(long)]
     pub write: bool,
+    /// Plan from the saved result of `unskew probe`, as CSV or JSON
+    #[arg(long, value_name = "FILE", conflicts_with = "remote")]
+    pub counts: Option<PathBuf>,
     #[command(flatten)]
     pub advice: AdviceArguments,
     #[command(flatten)]
@@ -59,7 +86,7 @@ pub struct PlanArguments {
 
 #[derive(Args)]
 pub struct JoinArguments {
-    /// The left table: a Parquet file, a folder or a glob
+    /// The left table: a file, a folder, a glob, a URL or a table's name
     pub left: String,
     /// The right table
     pub right: String,
@@ -83,7 +110,7 @@ pub struct JoinShape {
 
 #[derive(Args)]
 pub struct ProfileArguments {
-    /// A Parquet file, a folder or a glob
+    /// A file, a folder, a glob, a URL or a table's name
     pub path: String,
     /// A key: `a`, `a,b` for a composite one, `s.f` for a struct field. Repeats [default: every likely key]
     #[arg(long, value_name = "COLUMNS")]
@@ -122,12 +149,120 @@ pub struct VerifyArguments {
 }
 
 #[derive(Args)]
+pub struct ProbeArguments {
+    /// A file of Spark SQL; - reads standard input
+    pub query: PathBuf,
+    /// The result of an earlier probe, which tells the tables' columns
+    #[arg(long, value_name = "FILE", conflicts_with = "remote")]
+    pub counts: Option<PathBuf>,
+    #[command(flatten)]
+    pub tables: TableArguments,
+    #[command(flatten)]
+    pub common: CommonArguments,
+}
+
+#[derive(Args)]
+pub struct CheckArguments {
+    /// Files of Spark SQL; - reads standard input
+    #[arg(required = true)]
+    pub queries: Vec<PathBuf>,
+    #[arg(long, value_enum, default_value_t)]
+    pub format: CheckFormat,
+    /// Show key values, and the rewrite of a query that fails
+    #[arg(long)]
+    pub show_keys: bool,
+    /// Launch despite missing-table, not-measured or empty-input. Repeats
+    #[arg(long, value_name = "FINDING[:TABLE]", value_parser = Waiver::accepting, value_delimiter = ',')]
+    pub accept: Vec<Waiver>,
+    /// Launch despite any finding, for a stated reason. Repeats
+    #[arg(long, value_name = "FINDING[:TABLE]=REASON", value_parser = Waiver::parse)]
+    pub waive: Vec<Waiver>,
+    /// Also report what has changed since this baseline
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Save today's counts as a baseline, if the check passes
+    #[arg(long, value_name = "FILE")]
+    pub save_baseline: Option<PathBuf>,
+    /// Check from the saved result of `unskew probe`, as CSV or JSON
+    #[arg(long, value_name = "FILE", conflicts_with = "remote")]
+    pub counts: Option<PathBuf>,
+    #[command(flatten)]
+    pub limits: LimitArguments,
+    #[command(flatten)]
+    pub tables: TableArguments,
+    #[command(flatten)]
+    pub common: CommonArguments,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Limits")]
+pub struct LimitArguments {
+    /// The least severity that fails: error or warning [default: error]
+    #[arg(long, value_name = "SEVERITY", value_parser = severity)]
+    pub fail_on: Option<Severity>,
+    /// The share of a shuffle's rows that one key may have
+    #[arg(long, value_name = "FRACTION", value_parser = fraction)]
+    pub max_key_share: Option<f64>,
+    /// The share of a shuffle's rows that may have a NULL key
+    #[arg(long, value_name = "FRACTION", value_parser = fraction)]
+    pub max_null_share: Option<f64>,
+    /// How many times its larger input a join may put out
+    #[arg(long, value_name = "FACTOR", value_parser = amount)]
+    pub max_fan_out: Option<f64>,
+    /// The rows that a task may read and put out, after AQE
+    #[arg(long, value_name = "N", value_parser = amount)]
+    pub max_task_rows: Option<f64>,
+    /// The size that a partition may have, before AQE
+    #[arg(long, value_name = "SIZE", value_parser = size)]
+    pub max_task_bytes: Option<f64>,
+    /// The factor that counts as a jump against the baseline [default: 2]
+    #[arg(long, value_name = "FACTOR", value_parser = growth)]
+    pub max_growth: Option<f64>,
+}
+
+#[derive(Args)]
+pub struct SnippetArguments {
+    /// The name of the left table
+    pub left: String,
+    /// The name of the right table
+    pub right: String,
+    #[command(flatten)]
+    pub shape: JoinShape,
+    /// A hot key: 42, alice, NULL, or for several columns 42,'a text'. Repeats
+    #[arg(long, value_name = "VALUE", allow_hyphen_values = true)]
+    pub hot: Vec<String>,
+    /// The side that has the hot keys' many rows
+    #[arg(long, default_value = "left", value_parser = ["left", "right", "both"])]
+    pub hot_side: String,
+    /// Columns that vary among the hot rows, such as an id; left_column=right_column if both sides are hot
+    #[arg(long, value_name = "COLUMNS")]
+    pub spread_by: Vec<String>,
+    /// [default: the smallest change that the other arguments allow]
+    #[arg(long, value_name = "NAME", value_parser = snippet::REMEDIES)]
+    pub remedy: Option<String>,
+    /// Over how many tasks each hot key is spread
+    #[arg(long, value_name = "N", default_value_t = snippet::DEFAULT_SALTS as u16, value_parser = clap::value_parser!(u16).range(2..=10_000))]
+    pub salts: u16,
+    /// The type that each key column has on both sides: int, string or date. It makes the tests plainer
+    #[arg(long, value_name = "TYPES", value_parser = key_type, value_delimiter = ',')]
+    pub key_type: Vec<KeyType>,
+    /// The engine to write for: spark, hive or trino
+    #[arg(long, default_value = "spark", value_name = "ENGINE", value_parser = dialect)]
+    pub dialect: Dialect,
+    #[arg(long, value_enum, default_value_t)]
+    pub format: SnippetFormat,
+}
+
+#[derive(Args)]
 pub struct AdviceArguments {
     #[arg(long, value_enum, default_value_t)]
     pub format: PlanFormat,
     /// Apply this remedy wherever a key is skewed and it is legal, worthwhile or not
     #[arg(long, value_name = "NAME", value_parser = remedy_named)]
     pub remedy: Option<&'static Remedy>,
+    /// The engine that runs the query: spark, hive or trino
+    #[arg(long, default_value = "spark", value_name = "ENGINE", value_parser = dialect)]
+    pub dialect: Dialect,
     /// Advise no change of settings, for SQL that goes into a dbt model or spark.sql()
     #[arg(long)]
     pub no_settings: bool,
@@ -139,7 +274,7 @@ pub struct AdviceArguments {
 #[derive(Args, Default)]
 #[command(next_help_heading = "Tables and variables")]
 pub struct TableArguments {
-    /// Where a table is: a file, a folder or a glob. Repeats
+    /// Where a table is: a file, a folder, a glob or a URL. Repeats
     #[arg(long, value_name = "NAME=PATH", value_parser = pair)]
     pub table: Vec<(String, String)>,
     /// Every folder and Parquet file in DIR is a table of that name. Repeats
@@ -177,6 +312,21 @@ pub struct CommonArguments {
     /// Memory for intermediate rows, beyond which they spill to temporary files
     #[arg(long, default_value = "2g", value_name = "SIZE", value_parser = memory)]
     pub memory: usize,
+    /// Read this configuration file [default: the nearest unskew.toml]
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Read no configuration file
+    #[arg(long, conflicts_with = "config")]
+    pub no_config: bool,
+    /// Count on this Spark Connect server, in the tables of its catalog
+    #[arg(long, value_name = "sc://HOST:PORT")]
+    pub remote: Option<String>,
+    /// Let the cloud's metadata service supply credentials for an object store
+    #[arg(long)]
+    pub instance_credentials: bool,
+    /// Read a public bucket, with no credentials
+    #[arg(long, conflicts_with = "instance_credentials")]
+    pub anonymous: bool,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
@@ -193,55 +343,25 @@ pub enum PlanFormat {
     Json,
     Sql,
     Diff,
+    Markdown,
+    Html,
+    /// DataFrame code, for `join`
+    Pyspark,
 }
 
-fn pair(text: &str) -> Result<(String, String), String> {
-    let (name, value) = text
-        .split_once('=')
-        .filter(|(name, _)| !name.trim().is_empty())
-        .ok_or("write it as a name, `=` and a value")?;
-    Ok((name.trim().into(), value.into()))
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum CheckFormat {
+    #[default]
+    Text,
+    Json,
+    Markdown,
+    Junit,
+    Github,
 }
 
-pub fn fraction(text: &str) -> Result<f64, String> {
-    let (digits, unit) = text.strip_suffix('%').map_or((text, 1.0), |digits| (digits, 0.01));
-    digits
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .map(|number| number * unit)
-        .filter(|share| *share > 0.0 && *share <= 1.0)
-        .ok_or_else(|| "give a share above 0 and up to 1, such as 0.01 or 1%".into())
-}
-
-/// The name may be left out where there is only one table.
-fn size_of_table(text: &str) -> Result<(String, f64), String> {
-    let (name, number) = text.rsplit_once('=').unwrap_or(("", text));
-    let number = number.replace(['_', ','], "").parse::<f64>().ok().filter(|number| (1.0..=1e18).contains(number));
-    number
-        .map(|number| (name.into(), number))
-        .ok_or_else(|| "give a table's name, `=` and a number from 1 to 1e18".into())
-}
-
-fn memory(text: &str) -> Result<usize, String> {
-    parse_size(text, 1.0)
-        .filter(|bytes| *bytes >= 1_048_576.0)
-        .map(|bytes| bytes as usize)
-        .ok_or_else(|| "give a size of at least 1m, such as 512m or 4g".into())
-}
-
-fn remedy_named(name: &str) -> Result<&'static Remedy, String> {
-    remedy::named(name).ok_or_else(|| suggestion(name, &REMEDIES.iter().map(|remedy| remedy.name).collect::<Vec<_>>()))
-}
-
-fn join_kind(text: &str) -> Result<JoinKind, String> {
-    Ok(match text.to_lowercase().replace(['_', '-', ' '], "").as_str() {
-        "inner" => JoinKind::Inner,
-        "left" | "leftouter" => JoinKind::Left,
-        "right" | "rightouter" => JoinKind::Right,
-        "full" | "outer" | "fullouter" => JoinKind::Full,
-        "semi" | "leftsemi" => JoinKind::Semi,
-        "anti" | "leftanti" => JoinKind::Anti,
-        _ => return Err("choose from inner, left, right, full, semi and anti".into()),
-    })
+#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+pub enum SnippetFormat {
+    #[default]
+    Sql,
+    Pyspark,
 }

@@ -2,15 +2,22 @@
 
 use std::sync::Arc;
 
+use clap::CommandFactory;
+
 use super::arguments::*;
-use super::environment::{Environment, mask, read_sql};
+use super::config::Config;
+use super::environment::{Environment, Given, mask};
 use super::progress::while_showing;
-use super::{Status, output};
+use super::{Status, check, output};
 use crate::engine::Progress;
 use crate::error::{Error, Result, suggestion};
-use crate::plan::{self, Plan, join_query, profile};
+use crate::plan::join_query::{JoinQuery, parse_keys};
+use crate::plan::{self, Plan, profile};
 use crate::report::{self, pages};
-use crate::syntax::Source;
+use crate::snippet::{HotKeys, Snippet};
+use crate::spark::Side;
+use crate::syntax::ast::Name;
+use crate::syntax::{Dialect, Source, Variables, parse_column_list};
 
 pub fn run(arguments: &Arguments) -> Result<Status> {
     let progress = Arc::new(Progress::default());
@@ -19,27 +26,54 @@ pub fn run(arguments: &Arguments) -> Result<Status> {
         Command::Join(arguments) => join(arguments, &progress),
         Command::Profile(arguments) => profile(arguments, &progress),
         Command::Verify(arguments) => verify(arguments, &progress),
+        Command::Check(arguments) => check::run(arguments, &progress),
+        Command::Snippet(arguments) => snippet(arguments),
+        Command::Probe(arguments) => probe(arguments, &progress),
         Command::Explain { name } => explain(name.as_deref()),
+        Command::Schema { command } => output::exact(&report::schema(command.as_deref())).map(|()| Status::Done),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "unskew", &mut script);
+            output::exact(&String::from_utf8_lossy(&script)).map(|()| Status::Done)
+        }
     }
 }
 
+/// Whether key values must be kept out of errors too.
+pub fn masks_keys(command: &Command) -> bool {
+    match command {
+        Command::Plan(PlanArguments { advice, .. }) | Command::Join(JoinArguments { advice, .. }) => advice.mask_keys,
+        Command::Profile(ProfileArguments { mask_keys, .. }) | Command::Verify(VerifyArguments { mask_keys, .. }) => {
+            *mask_keys
+        }
+        Command::Check(arguments) => !arguments.show_keys,
+        _ => false,
+    }
+}
+
+/// The environment of a command that names its tables itself.
+fn without_query(common: &CommonArguments, progress: &Arc<Progress>) -> Result<Environment> {
+    Given { config: &Config::find(common)?, query: None, tables: &TableArguments::default(), common, counts: None }
+        .resolve(progress)
+}
+
 fn planned(source: &Source, environment: &Environment, advice: &AdviceArguments) -> Result<Plan> {
-    if advice.mask_keys && matches!(advice.format, PlanFormat::Sql | PlanFormat::Diff) {
+    if advice.mask_keys && matches!(advice.format, PlanFormat::Sql | PlanFormat::Diff | PlanFormat::Pyspark) {
         return Err(Error::request(
-            "the SQL holds key values, so it cannot be printed with --mask-keys",
+            "a rewrite holds key values, so it cannot be printed with --mask-keys",
             "drop one of the two",
         ));
     }
     let options = plan::Options {
         forced: advice.remedy,
         keep_settings: advice.no_settings,
-        diagnose_only: false,
         mask: mask(advice.mask_keys),
+        ..plan::Options::default()
     };
     let plan = while_showing(&environment.engine.progress, || {
         plan::plan(source, &environment.engine, &environment.settings, &options)
-    });
-    let plan = plan.map_err(|error| if advice.mask_keys { error.without_sql() } else { error })?;
+    })?;
+    environment.report_traffic();
     environment.check_scales().map(|()| plan)
 }
 
@@ -49,57 +83,119 @@ fn print_plan(plan: &Plan, format: PlanFormat) -> Result<Status> {
         PlanFormat::Json => output::exact(&report::json(plan))?,
         PlanFormat::Sql => output::exact(plan.script.as_deref().unwrap_or_default())?,
         PlanFormat::Diff => output::exact(&report::diff(plan))?,
+        PlanFormat::Markdown => output::exact(&report::markdown::render(plan))?,
+        PlanFormat::Html => output::exact(&report::html::render(plan))?,
+        PlanFormat::Pyspark => {}
     }
-    if matches!(format, PlanFormat::Sql | PlanFormat::Diff) {
+    if matches!(format, PlanFormat::Sql | PlanFormat::Diff | PlanFormat::Pyspark) {
         output::note(&plan.verdict);
     }
     Ok(Status::Done)
 }
 
 fn plan_file(arguments: &PlanArguments, progress: &Arc<Progress>) -> Result<Status> {
-    if arguments.write && (arguments.query.as_os_str() == "-" || arguments.advice.mask_keys) {
+    let PlanArguments { query, advice, tables, common, counts, write } = arguments;
+    if *write && (query.as_os_str() == "-" || advice.mask_keys) {
         return Err(Error::request(
             "--write needs a file, and writes key values into it",
             "name a file, and drop --mask-keys",
         ));
     }
-    let environment = Environment::new(&arguments.tables, &arguments.common, progress)?;
-    let source = read_sql(&arguments.query, &environment.variables)?;
-    let plan = planned(&source, &environment, &arguments.advice)?;
-    if let Some(script) = plan.script.as_ref().filter(|script| arguments.write && **script != source.written) {
-        if read_sql(&arguments.query, &environment.variables)?.written != source.written {
-            return Err(Error::file(&arguments.query, "it was changed while it was being planned", "run again"));
-        }
-        output::write_file(&arguments.query, script)?;
-        output::note(&format!("wrote {}", arguments.query.display()));
+    if advice.format == PlanFormat::Pyspark {
+        return Err(Error::request(
+            "only `join` and `snippet` write DataFrame code",
+            "pass what --format sql --no-settings prints to spark.sql()",
+        ));
     }
-    print_plan(&plan, arguments.advice.format)
+    let environment =
+        Given { config: &Config::find(common)?, query: Some(query), tables, common, counts: counts.as_deref() }
+            .resolve(progress)?;
+    let source = environment.read_sql(query)?.in_dialect(advice.dialect);
+    let plan = planned(&source, &environment, advice)?;
+    if let Some(script) = plan.script.as_ref().filter(|script| *write && **script != source.written) {
+        if environment.read_sql(query)?.written != source.written {
+            return Err(Error::file(query, "it was changed while it was being planned", "run again"));
+        }
+        output::write_file(query, script)?;
+        output::note(&format!("wrote {}", query.display()));
+    }
+    print_plan(&plan, advice.format)
+}
+
+fn require_spark(dialect: Dialect) -> Result<()> {
+    let problem = format!("PySpark code does not run on {}", dialect.name());
+    if dialect == Dialect::Spark { Ok(()) } else { Err(Error::request(problem, "drop --dialect, or use --format sql")) }
 }
 
 fn join(arguments: &JoinArguments, progress: &Arc<Progress>) -> Result<Status> {
-    let environment = Environment::new(&TableArguments::default(), &arguments.common, progress)?;
-    let source = join_query::of_paths(
-        [&arguments.left, &arguments.right],
-        &arguments.shape.on,
-        arguments.shape.how,
-        &environment.engine,
-    )?;
-    let plan = planned(&source, &environment, &arguments.advice)?;
-    print_plan(&plan, arguments.advice.format)?;
-    if arguments.advice.format == PlanFormat::Text
-        && !plan.rewritten
-        && plan.settings.is_empty()
-        && plan.submit_settings.is_empty()
-    {
+    let JoinArguments { left, right, shape, advice, common } = arguments;
+    let environment = without_query(common, progress)?;
+    let query = JoinQuery::new([left, right], &shape.on, shape.how, advice.dialect, &environment.engine)?;
+    let plan = planned(&query.source()?, &environment, advice)?;
+    if advice.format == PlanFormat::Pyspark {
+        let (snippet, form) = require_spark(advice.dialect).and_then(|()| Snippet::of_plan(&query, &plan))?;
+        output::exact(&snippet.pyspark(form))?;
+    }
+    print_plan(&plan, advice.format)?;
+    if advice.format == PlanFormat::Text && !plan.has_advice() {
         output::exact(&plan.sql.map(|sql| format!("\n{sql}")).unwrap_or_default())?;
     }
     Ok(Status::Done)
 }
 
+fn snippet(arguments: &SnippetArguments) -> Result<Status> {
+    let (dialect, keys) = (arguments.dialect, parse_keys("--on", &arguments.shape.on)?);
+    let table = |given: &String| {
+        let parsed = parse_column_list(&Source::new("the table's name", given.clone(), &Variables::new())?)?;
+        let [path] = &parsed[..] else {
+            return Err(Error::request(format!("`{given}` is more than one name"), "quote it with backticks"));
+        };
+        Ok(dialect.path(path.iter().map(|name: &Name| &name.text)))
+    };
+    let is_hot = ["left", "right"].map(|side| [side, "both"].contains(&&*arguments.hot_side));
+    let spread_by =
+        if arguments.spread_by.is_empty() { Vec::new() } else { parse_keys("--spread-by", &arguments.spread_by)? };
+    let snippet = Snippet {
+        dialect,
+        tables: [table(&arguments.left)?, table(&arguments.right)?],
+        kind: arguments.shape.how,
+        hot: HotKeys::parse(&arguments.hot, &arguments.key_type, keys.len())?,
+        keys,
+        is_hot,
+        spread_by: Side::BOTH.map(|side| {
+            spread_by.iter().filter(|_| is_hot[side.index()]).map(|column| column.sql(side, dialect)).collect()
+        }),
+        salts: arguments.salts.into(),
+        select: ["a.*", "b.*"]
+            .into_iter()
+            .take(if arguments.shape.how.only_filters() { 1 } else { 2 })
+            .map(Into::into)
+            .collect(),
+        settings: Vec::new(),
+    };
+    if arguments.hot.is_empty() && arguments.remedy.is_none() {
+        return Err(Error::request(
+            "no hot key is named",
+            "name each with --hot, or let `unskew join` find them in the data",
+        ));
+    }
+    let form = snippet.form(arguments.remedy.as_deref())?;
+    match arguments.format {
+        SnippetFormat::Sql => output::exact(&snippet.sql(form))?,
+        SnippetFormat::Pyspark => require_spark(dialect).and_then(|()| output::exact(&snippet.pyspark(form)))?,
+    }
+    Ok(Status::Done)
+}
+
+fn probe(_arguments: &ProbeArguments, _progress: &Arc<Progress>) -> Result<Status> {
+    todo!()
+}
+
 fn profile(arguments: &ProfileArguments, progress: &Arc<Progress>) -> Result<Status> {
-    let mut environment = Environment::new(&TableArguments::default(), &arguments.common, progress)?;
-    // There is one table, so whatever name a scale gives can only mean it.
-    environment.engine.options.scales.iter_mut().for_each(|(name, _)| name.clear());
+    let mut environment = without_query(&arguments.common, progress)?;
+    // There is one table, so whatever name a flag gives can only mean it.
+    let flags = arguments.common.scale.len() + arguments.common.rows.len();
+    environment.engine.options.scales.iter_mut().rev().take(flags).for_each(|(name, _)| name.clear());
     let request = profile::Request {
         location: &arguments.path,
         keys: &arguments.key,
@@ -108,6 +204,7 @@ fn profile(arguments: &ProfileArguments, progress: &Arc<Progress>) -> Result<Sta
         mask: mask(arguments.mask_keys),
     };
     let profile = while_showing(progress, || profile::profile(&request, &environment.engine, &environment.settings))?;
+    environment.report_traffic();
     match arguments.format {
         PlainFormat::Text => output::styled(&report::profile_text::render(&profile, output::width()))?,
         PlainFormat::Json => output::exact(&report::json(&profile))?,
@@ -116,21 +213,27 @@ fn profile(arguments: &ProfileArguments, progress: &Arc<Progress>) -> Result<Sta
 }
 
 fn verify(arguments: &VerifyArguments, progress: &Arc<Progress>) -> Result<Status> {
-    let Environment { engine, settings, .. } = &Environment::new(&arguments.tables, &arguments.common, progress)?;
-    if engine.options.sample.is_some() || !engine.options.scales.is_empty() {
+    let VerifyArguments { original, rewritten, tables, common, .. } = arguments;
+    if common.sample.is_some_and(|share| share < 1.0) || !common.scale.is_empty() || !common.rows.is_empty() {
         return Err(Error::request(
             "verify compares the rows in the files, not estimates",
             "drop --sample, --scale and --rows; --subset compares a part",
         ));
     }
-    let variables = arguments.tables.var.iter().cloned().collect();
-    let compare = || {
-        let sources = [read_sql(&arguments.original, &variables)?, read_sql(&arguments.rewritten, &variables)?];
-        while_showing(progress, || {
-            crate::verify::verify(sources.each_ref(), engine, settings, arguments.subset, &mask(arguments.mask_keys))
-        })
-    };
-    let comparison = compare().map_err(|error| if arguments.mask_keys { error.without_sql() } else { error })?;
+    let mut environment = Given { config: &Config::find(common)?, query: Some(original), tables, common, counts: None }
+        .resolve(progress)?;
+    (environment.engine.options.sample, environment.engine.options.scales) = (None, Vec::new());
+    let sources = [environment.read_sql(original)?, environment.read_sql(rewritten)?];
+    let comparison = while_showing(progress, || {
+        crate::verify::verify(
+            sources.each_ref(),
+            &environment.engine,
+            &environment.settings,
+            arguments.subset,
+            &mask(arguments.mask_keys),
+        )
+    })?;
+    environment.report_traffic();
     match arguments.format {
         PlainFormat::Text => output::styled(&report::verify_text::render(&comparison, output::width()))?,
         PlainFormat::Json => output::exact(&report::json(&comparison))?,

@@ -1,50 +1,105 @@
-//! Resolves the arguments, once, into settings, tables and variables.
+//! Resolves the arguments and the configuration, once, into settings, tables and variables.
 
-use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::arguments::{CommonArguments, TableArguments};
+use super::config::{Config, Section};
+use super::input::{read_properties, read_sql};
 use super::output;
 use crate::count::sampling::Sample;
-use crate::engine::{Engine, Options, Progress, Scale};
+use crate::engine::{Engine, Options, Progress, Scale, names_table};
 use crate::error::{Error, Result, suggestion};
 use crate::plan::keys::Mask;
 use crate::spark::Settings;
-use crate::syntax::source::MAX_SQL_BYTES;
+use crate::store::Access;
 use crate::syntax::{Source, Variables};
 use crate::table::Warehouse;
+
+/// Everything that a command was told.
+pub struct Given<'a> {
+    pub config: &'a Config,
+    /// The query whose sections of the configuration apply.
+    pub query: Option<&'a Path>,
+    pub tables: &'a TableArguments,
+    pub common: &'a CommonArguments,
+    pub counts: Option<&'a Path>,
+}
 
 pub struct Environment {
     pub engine: Engine,
     pub settings: Settings,
-    pub variables: Variables,
+    variables: Variables,
 }
 
-impl Environment {
-    pub fn new(tables: &TableArguments, common: &CommonArguments, progress: &Arc<Progress>) -> Result<Self> {
-        let mut warehouse = Warehouse::default();
-        tables.table.iter().rev().for_each(|(name, location)| warehouse.add_table(name, location));
-        tables.data.iter().try_for_each(|folder| warehouse.add_folder(folder))?;
-        let mut settings = Settings::new(common.spark);
-        let from_file = common.properties_file.as_deref().map(read_properties).transpose()?.unwrap_or_default();
-        from_file.iter().try_for_each(|(key, value)| settings.set(key, value))?;
-        for (key, value) in &common.conf {
+impl Given<'_> {
+    fn warehouse(&self, sections: &[&Section]) -> Result<Warehouse> {
+        let access = match (self.common.anonymous, self.common.instance_credentials) {
+            (true, _) => Access::Anonymous,
+            (_, true) => Access::Instance,
+            _ => Access::Configured,
+        };
+        // Of two tables with one name the earlier counts, so the strongest come first.
+        let mut warehouse = Warehouse::new(access);
+        self.tables.table.iter().rev().for_each(|(name, location)| warehouse.add_table(name, location));
+        self.tables.data.iter().try_for_each(|folder| warehouse.add_folder(&folder.to_string_lossy()))?;
+        let is_local = self.common.remote.is_none() && self.counts.is_none();
+        for section in sections.iter().rev().filter(|_| is_local) {
+            section
+                .tables
+                .iter()
+                .for_each(|(name, location)| warehouse.add_table(name, &self.config.location(location)));
+            section.data.iter().try_for_each(|folder| warehouse.add_folder(&self.config.location(folder)))?;
+        }
+        Ok(warehouse)
+    }
+
+    /// Applies what was given to the settings that a server has, or to Spark's defaults.
+    fn settings(&self, sections: &[&Section], mut settings: Settings) -> Result<Settings> {
+        settings.version =
+            self.common.spark.or(sections.iter().rev().find_map(|section| section.spark)).or(settings.version);
+        let in_sections = sections.iter().map(|section| {
+            (section.properties_file.as_ref().map(|path| PathBuf::from(self.config.location(path))), &section.conf)
+        });
+        for (file, conf) in in_sections.chain([(self.common.properties_file.clone(), &self.common.conf)]) {
+            let from_file = file.as_deref().map(read_properties).transpose()?.unwrap_or_default();
+            from_file.iter().chain(conf).try_for_each(|(key, value)| settings.set(key, value))?;
+        }
+        for (key, _) in &self.common.conf {
             if let Some(intended) = Settings::intended_key(key) {
                 return Err(Error::request(format!("Spark has no setting {key}"), format!("did you mean {intended}?")));
             }
             if !Settings::models(key) {
                 output::note(&format!("{key} has no effect on unskew's predictions"));
             }
-            settings.set(key, value)?;
         }
-        let factors = common.scale.iter().map(|(name, factor)| (name.clone(), Scale::Factor(*factor)));
-        let scales = factors.chain(common.rows.iter().map(|(name, rows)| (name.clone(), Scale::Rows(*rows)))).collect();
-        let sample =
-            common.sample.filter(|fraction| *fraction < 1.0).map(|fraction| Sample { fraction, seed: common.seed });
-        let engine =
-            Engine::new(Arc::new(warehouse), Options { memory: common.memory, sample, scales }, progress.clone());
-        Ok(Self { engine, settings, variables: tables.var.iter().cloned().collect() })
+        Ok(settings)
+    }
+
+    fn options(&self, sections: &[&Section]) -> Options {
+        let common = self.common;
+        let layers =
+            sections.iter().map(|section| (&section.scale, &section.rows)).chain([(&common.scale, &common.rows)]);
+        let scales = layers.flat_map(|(factors, rows)| {
+            let factors = factors.iter().map(|(name, factor)| (name.clone(), Scale::Factor(*factor)));
+            factors.chain(rows.iter().map(|(name, rows)| (name.clone(), Scale::Rows(*rows))))
+        });
+        let fraction = common.sample.or(sections.iter().rev().find_map(|section| section.sample));
+        let sample = fraction.filter(|fraction| *fraction < 1.0).map(|fraction| Sample { fraction, seed: common.seed });
+        Options { memory: common.memory, sample, scales: scales.collect(), tolerates_missing: false }
+    }
+
+    pub fn resolve(&self, progress: &Arc<Progress>) -> Result<Environment> {
+        let sections = self.config.sections(self.query);
+        let variables = sections.iter().flat_map(|section| &section.vars).chain(&self.tables.var).cloned().collect();
+        let engine = Engine::new(Arc::new(self.warehouse(&sections)?), self.options(&sections), progress.clone());
+        Ok(Environment { engine, settings: self.settings(&sections, Settings::default())?, variables })
+    }
+}
+
+impl Environment {
+    pub fn read_sql(&self, path: &Path) -> Result<Source> {
+        read_sql(path, &self.variables)
     }
 
     /// A misspelt name would leave an extract at its small size, and the advice wrong.
@@ -52,76 +107,26 @@ impl Environment {
         let mut known = self.engine.warehouse.names();
         known.extend(self.engine.warehouse.opened().iter().map(|table| table.info.name.clone()));
         let known = crate::query::column::unique(known);
-        let is_known = |name: &str| {
-            known.iter().any(|table| {
-                [name, name.rsplit('.').next().unwrap_or(name)].iter().any(|name| table.eq_ignore_ascii_case(name))
-            })
+        let is_wrong = |name: &&String| {
+            if name.is_empty() { known.len() > 1 } else { !known.iter().any(|table| names_table(name, table)) }
         };
-        match self
-            .engine
-            .options
-            .scales
-            .iter()
-            .find(|(name, _)| if name.is_empty() { known.len() > 1 } else { !is_known(name) })
-        {
-            Some((name, _)) if name.is_empty() => Err(Error::request(
+        match self.engine.options.scales.iter().map(|(name, _)| name).find(is_wrong) {
+            Some(name) if name.is_empty() => Err(Error::request(
                 "--scale and --rows need a table's name here",
                 format!("write NAME=NUMBER, with one of {}", known.join(", ")),
             )),
-            Some((name, _)) => {
+            Some(name) => {
                 Err(Error::request(format!("--scale or --rows names no table with `{name}`"), suggestion(name, &known)))
             }
             None => Ok(()),
         }
     }
-}
 
-/// Reads a SQL file, or standard input for `-`.
-pub fn read_sql(path: &Path, variables: &Variables) -> Result<Source> {
-    let (name, reader): (_, Box<dyn Read>) = match path.to_str() {
-        Some("-") => ("standard input".into(), Box::new(std::io::stdin())),
-        _ => (path.display().to_string(), Box::new(std::fs::File::open(path).map_err(Error::reading(path))?)),
-    };
-    let mut bytes = Vec::new();
-    reader.take(MAX_SQL_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(Error::reading(&name))?;
-    // An oversized text is refused for its size, even where the cut falls inside a character.
-    let written = if bytes.len() > MAX_SQL_BYTES { " ".repeat(bytes.len()) } else { text(bytes, &name)? };
-    Source::new(&name, written, variables)
-}
-
-fn text(bytes: Vec<u8>, name: &str) -> Result<String> {
-    String::from_utf8(bytes).map_err(|error| {
-        let line =
-            1 + error.as_bytes()[..error.utf8_error().valid_up_to()].iter().filter(|byte| **byte == b'\n').count();
-        Error::file(name, format!("line {line} is not UTF-8 text"), "save the file as UTF-8")
-    })
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let content = text(std::fs::read(path).map_err(Error::reading(path))?, &path.display().to_string())?;
-    Ok(content.trim_start_matches('\u{feff}').into())
-}
-
-/// A key, then white space, `=` or `:`, then its value; `#` and `!` start comments.
-fn read_properties(path: &Path) -> Result<Vec<(String, String)>> {
-    let joined = read_text(path)?.replace("\r\n", "\n").replace("\\\n", "");
-    let entry = |line: &str| {
-        let (key, value) =
-            line.split_at(line.find(|c: char| c.is_whitespace() || c == '=' || c == ':').unwrap_or(line.len()));
-        let value = value.trim_start();
-        if let Some(intended) = Settings::intended_key(key) {
-            return Err(Error::file(path, format!("Spark has no setting {key}"), format!("did you mean {intended}?")));
+    pub fn report_traffic(&self) {
+        if let Some(fetched) = self.engine.warehouse.bytes_fetched() {
+            output::note(&format!("fetched {} from the object store", crate::units::bytes(fetched as f64)));
         }
-        let value = value.strip_prefix(['=', ':']).unwrap_or(value).trim();
-        Settings::default().set(key, value).map_err(|error| Error::file(path, error, "correct that line"))?;
-        Ok((key.into(), value.into()))
-    };
-    joined
-        .split(['\n', '\r'])
-        .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with(['#', '!']))
-        .map(entry)
-        .collect()
+    }
 }
 
 pub fn mask(is_on: bool) -> Mask {

@@ -1,10 +1,14 @@
 //! Arguments, progress and exit status. The only place that prints.
 
 mod arguments;
+mod check;
 mod commands;
+mod config;
 mod environment;
+mod input;
 mod output;
 mod progress;
+mod values;
 
 use std::process::ExitCode;
 
@@ -39,6 +43,7 @@ pub fn main() -> ExitCode {
     });
     let status = match outcome {
         Ok(Ok(Ok(status))) => status,
+        Ok(Ok(Err(error))) if commands::masks_keys(&arguments.command) => output::fail(&error.masked()),
         Ok(Ok(Err(error))) => output::fail(&error.to_string()),
         Ok(Err(_)) => output::fail("unskew stopped on a fault of its own; please report it, with the query"),
         Err(error) => output::fail(&format!("cannot start its threads: {error}; try a lower --threads")),

@@ -5,7 +5,7 @@ use serde::ser::SerializeStruct;
 use crate::spark::Value;
 
 /// A number of rows or keys, with the range that the true number lies in.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, schemars::JsonSchema)]
 pub struct Count {
     pub value: f64,
     pub low: f64,

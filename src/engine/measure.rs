@@ -52,7 +52,7 @@ impl Engine {
             .filter(is_measurable)
         {
             if self.measurement(node).is_none()
-                && let Err(gap) = self.estimate(node, Some(node.signature), &[], &|_| Ok(()))?
+                && let Err(gap) = self.run_for(node)?
             {
                 lock(&self.measurements).insert(node.signature, Measurement::Unknown(gap));
             }
@@ -61,16 +61,10 @@ impl Engine {
     }
 
     /// Streams a node, starting again with a join thinned out whenever one passes its budget.
-    pub(super) fn estimate(
-        &self,
-        node: &Node,
-        target: Option<u64>,
-        need: &[Slot],
-        sink: Sink<'_>,
-    ) -> Result<Result<(), Gap>> {
-        let run = Run::new(self, target);
+    fn run_for(&self, node: &Node) -> Result<Result<(), Gap>> {
+        let run = Run::new(self, Some(node.signature));
         loop {
-            match run.stream(node, need, sink) {
+            match run.stream(node, &[], &|_| Ok(())) {
                 Ok(()) | Err(Halt::Enough) => return Ok(Ok(())),
                 Err(Halt::Failed(error)) => return Err(error),
                 Err(Halt::Unknown(gap)) => return Ok(Err(gap)),
@@ -89,6 +83,16 @@ impl Engine {
 
     pub fn emitted(&self, node: &Node) -> Option<Arc<Emitted>> {
         if let Measurement::Emitted(emitted) = self.measurement(node)? { Some(emitted) } else { None }
+    }
+
+    /// The rows that come out of a node, if they were counted on the way to something else.
+    pub fn rows_of(&self, node: &Node) -> Option<f64> {
+        match self.measurement(node) {
+            Some(Measurement::Loads(loads)) => Some(loads.rows_before),
+            Some(Measurement::Emitted(emitted)) => Some(emitted.by_task.iter().sum()),
+            Some(Measurement::Unknown(_)) => None,
+            None => lock(&self.streamed_rows).get(&node.signature).copied(),
+        }
     }
 
     /// How many tasks run a node, before AQE merges or splits any.

@@ -9,7 +9,7 @@ use super::{Engine, Store, Subset, lock};
 use crate::batch::{ABSENT, Column, KeyIndex, Keys};
 use crate::error::Result;
 use crate::query::expr::columns_of;
-use crate::query::{Col, Expr, Node};
+use crate::query::{Col, Expr, Node, Op, Operator, digest};
 use crate::spark::{DataType, Value};
 
 /// About this many values are kept to find a key's quantiles.
@@ -55,6 +55,10 @@ impl Engine {
 
     /// The rows that a node has for each of these distinct keys.
     pub fn count_keys(&self, node: &Node, keys: &[Expr], listed: &[Vec<Value>]) -> Result<Option<Vec<f64>>> {
+        let question = digest(node, keys, listed);
+        if let Some(counts) = lock(&self.key_counts).get(&question) {
+            return Ok(counts.clone());
+        }
         let counts = Mutex::new(vec![0.0; listed.len()]);
         let counted = self.rows_with_keys(node, keys, listed, &[], &|batch, ids| {
             let mut counts = lock(&counts);
@@ -63,7 +67,18 @@ impl Engine {
                 .filter(|(_, id)| **id != ABSENT)
                 .for_each(|(row, id)| counts[*id as usize] += batch.weight(row));
         })?;
-        Ok(counted.then(|| lock(&counts).clone()))
+        Ok(lock(&self.key_counts).entry(question).or_insert(counted.then(|| lock(&counts).clone())).clone())
+    }
+
+    /// The rows for which each test is the first that holds.
+    pub fn count_passing(&self, node: &Node, tests: Vec<Expr>) -> Result<Option<Vec<f64>>> {
+        let listed: Vec<_> = (0..tests.len() as i64).map(|number| vec![Value::Int(number)]).collect();
+        let branches = (0..).zip(tests).flat_map(|(number, test)| [test, Expr::integer(number)]);
+        self.count_keys(
+            node,
+            &[Expr::new(Op::Case, branches.chain([Expr::integer(-1)]).collect(), DataType::Int)],
+            &listed,
+        )
     }
 
     /// For each key, with its row count: a sorted, evenly weighted sample of a column's values that are not NULL.
@@ -95,10 +110,18 @@ impl Engine {
         Ok(samples)
     }
 
-    /// Whether a node has a row. It stops at the first, and gives the benefit of any doubt.
-    pub fn has_rows(&self, node: &Node) -> bool {
-        let run = Run { whole: true.into(), ..Run::new(self, None) };
-        run.stream(node, &[], &|_| Err(Halt::Enough)).is_err()
+    /// Whether any row of a scan passes these terms. It stops at the first, and gives the benefit of any doubt.
+    pub fn has_rows(&self, scan: &Node, terms: Vec<Expr>) -> Result<bool> {
+        let mut scan = Node { signature: 0, ..scan.clone() };
+        if let Operator::Scan(scan) = &mut scan.op {
+            scan.filters.retain(|term| terms.contains(term));
+        }
+        self.load_files(&scan)?;
+        let run = Run { whole: true.into(), stops_early: true, ..Run::new(self, None) };
+        match run.stream(&scan.filtered(terms), &[], &|_| Err(Halt::Enough)) {
+            Err(Halt::Failed(error)) => Err(error),
+            outcome => Ok(outcome.is_err()),
+        }
     }
 
     /// Streams a result with nothing guessed.

@@ -1,7 +1,7 @@
 //! Counts the keys of one table.
 
 use super::Engine;
-use super::pruning::path_of;
+use super::pruning::wanted;
 use super::rows::{Halt, PerThread, values};
 use super::run::Run;
 use crate::batch::{Column, Keys, spark_hashes};
@@ -101,7 +101,8 @@ impl Engine {
         let (Operator::Scan(scan), [column]) = (&node.op, key) else { return None };
         let table = self.files_of(scan.table.id);
         let stated = |(piece, _): &(crate::table::Piece, usize)| {
-            table.files[piece.file].summary(piece.group, path_of(column), &column.data_type).nulls
+            let summary = table.files[piece.file].summary(piece.group, &wanted(column));
+            summary.nulls.filter(|_| summary.rows == piece.row_count())
         };
         self.layout(node)
             .groups

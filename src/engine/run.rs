@@ -34,6 +34,8 @@ pub struct Run<'a> {
     pub subset: Option<&'a Subset>,
     /// Set while the side of a join that must not be sampled is read.
     pub whole: AtomicBool,
+    /// The first row may be enough, so nothing is fetched ahead.
+    pub stops_early: bool,
     /// The first thing met that could as well have given other rows.
     pub free_choice: OnceLock<&'static str>,
     /// What each finished join found, by its signature.
@@ -68,6 +70,7 @@ impl<'a> Run<'a> {
             exact: false,
             subset: None,
             whole: AtomicBool::new(false),
+            stops_early: false,
             free_choice: OnceLock::new(),
             fan_outs: Mutex::default(),
         }
@@ -80,16 +83,9 @@ impl<'a> Run<'a> {
         {
             return Err(Halt::Unknown(gap));
         }
-        let sink = &|batch: Batch| {
-            if self.engine.effort.fetch_add(batch.memory() as u64, Ordering::Relaxed)
-                > self.engine.effort_limit.load(Ordering::Relaxed)
-            {
-                return Err(Halt::Enough);
-            }
-            if batch.rows == 0 { Ok(()) } else { sink(batch) }
-        };
+        let sink = &self.metered(sink);
         match &node.op {
-            Operator::Scan(_) => self.scan(node, need, sink),
+            Operator::Scan(_) => self.scan(node, need, &[], sink),
             Operator::Written { plan, columns, .. } => self.renamed(
                 plan,
                 need,
@@ -103,10 +99,16 @@ impl<'a> Run<'a> {
             }
             Operator::Filter(terms) => {
                 let terms = self.conditions(terms)?;
-                self.stream(&node.inputs[0], &merged(&[need, &values(&columns_of(&terms))]), &|batch| {
+                let filter = |batch: Batch| {
                     let batch = if terms.iter().any(Expr::is_volatile) { batch.divided(MAX_DRAWS) } else { batch };
                     sink(batch.project(need).keep(self.evaluator.select_all(&terms, &batch)))
-                })
+                };
+                match &node.inputs[0] {
+                    input @ Node { op: Operator::Scan(_), .. } => {
+                        self.scan(input, need, &terms, &self.metered(&filter))
+                    }
+                    input => self.stream(input, &merged(&[need, &values(&columns_of(&terms))]), &filter),
+                }
             }
             Operator::Extend(computed) => self.extend(node, std::slice::from_ref(computed), need, sink),
             Operator::Expand { columns, variants } => self.extend(
@@ -149,6 +151,15 @@ impl<'a> Run<'a> {
                 self.stream(&node.inputs[0], need, &|batch| sink(with_tasks(batch, |task| task % *tasks as i64)))
             }
             Operator::Sort(_) | Operator::Hint(_) | Operator::Unknown(..) => self.stream(&node.inputs[0], need, sink),
+        }
+    }
+
+    /// Adds each batch to the engine's effort, and drops empty ones.
+    fn metered<'s>(&'s self, sink: Sink<'s>) -> impl Fn(Batch) -> Flow + Sync + 's {
+        |batch| match self.engine.effort.fetch_add(batch.memory() as u64, Ordering::Relaxed) {
+            effort if effort > self.engine.effort_limit.load(Ordering::Relaxed) => Err(Halt::Enough),
+            _ if batch.rows == 0 => Ok(()),
+            _ => sink(batch),
         }
     }
 

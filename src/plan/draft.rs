@@ -33,6 +33,12 @@ impl Draft {
         Self::measured(source, overrides, script, engine)
     }
 
+    /// As [`Self::new`], for a script whose tables have not been looked at yet.
+    pub fn first(source: Source, overrides: Overrides, engine: &Engine, settings: &Settings) -> Result<Self> {
+        let script = engine.settled(|| Self::compile(&source, &overrides, engine, settings))?;
+        Self::measured(source, overrides, script, engine)
+    }
+
     pub fn measured(source: Source, overrides: Overrides, script: Script, engine: &Engine) -> Result<Self> {
         script.steps.iter().try_for_each(|step| engine.measure(&step.plan))?;
         Ok(Self { simulation: Simulation::of(&script, engine), source, overrides, script })

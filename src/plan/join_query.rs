@@ -1,32 +1,34 @@
 //! Writes the query for a join that was given as two tables and their keys.
 
+use std::sync::Arc;
+
+use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::query::Catalog;
-use crate::spark::JoinKind;
+use crate::query::{Catalog, TableInfo};
 use crate::spark::types::same_name;
+use crate::spark::{Field, JoinKind, Side};
 use crate::syntax::ast::{Expr, ExprKind, Path};
-use crate::syntax::literal::identifier;
-use crate::syntax::{Source, Variables, parse_expression};
+use crate::syntax::{Dialect, Source, Variables, parse_expression};
+
+/// What the left and the right table are called in the query.
+pub const ALIASES: [&str; 2] = ["a", "b"];
 
 /// One pair of key columns, each as its path of names.
+#[derive(Clone)]
 pub struct KeyColumns {
     pub sides: [Vec<String>; 2],
     pub null_safe: bool,
 }
 
 impl KeyColumns {
-    pub fn sql(&self, side: usize, alias: &str) -> String {
-        [alias.to_string()]
-            .into_iter()
-            .chain(self.sides[side].iter().map(|name| identifier(name)))
-            .collect::<Vec<_>>()
-            .join(".")
+    pub fn sql(&self, side: Side, dialect: Dialect) -> String {
+        format!("{}.{}", ALIASES[side.index()], dialect.path(&self.sides[side.index()]))
     }
 }
 
 /// Reads `id`, `a=b` and `a<=>b`, several to an argument if they are separated by commas.
-pub fn parse_keys(arguments: &[String]) -> Result<Vec<KeyColumns>> {
-    let source = Source::new("--on", format!("({})", arguments.join(",")), &Variables::new())?;
+pub fn parse_keys(flag: &str, arguments: &[String]) -> Result<Vec<KeyColumns>> {
+    let source = Source::new(flag, format!("({})", arguments.join(",")), &Variables::new())?;
     let parsed = parse_expression(&source)?;
     let names = |path: &Path| path.iter().map(|name| name.text.clone()).collect::<Vec<_>>();
     let pair = |key: &Expr| match &key.kind {
@@ -42,48 +44,90 @@ pub fn parse_keys(arguments: &[String]) -> Result<Vec<KeyColumns>> {
     let keys = if let ExprKind::Operator("tuple", keys) = &parsed.kind { keys } else { std::slice::from_ref(&parsed) };
     keys.iter().map(pair).collect::<Option<_>>().ok_or_else(|| {
         Error::request(
-            "--on takes column names, as `id` or `left_id=right_id`",
+            format!("{flag} takes column names, as `id` or `left_id=right_id`"),
             "for any other condition, write a query and use `unskew plan`",
         )
     })
 }
 
-pub fn condition(keys: &[KeyColumns]) -> String {
-    keys.iter()
-        .map(|key| format!("{} {} {}", key.sql(0, "a"), if key.null_safe { "<=>" } else { "=" }, key.sql(1, "b")))
-        .collect::<Vec<_>>()
-        .join(" AND ")
+pub fn condition(keys: &[KeyColumns], dialect: Dialect) -> String {
+    let term = |key: &KeyColumns| {
+        let test = match (key.null_safe, dialect) {
+            (false, _) => "=",
+            (true, Dialect::Trino) => "IS NOT DISTINCT FROM",
+            (true, _) => "<=>",
+        };
+        format!("{} {test} {}", key.sql(Side::Left, dialect), key.sql(Side::Right, dialect))
+    };
+    keys.iter().map(term).collect::<Vec<_>>().join(" AND ")
 }
 
-/// Selects every column. One on the right whose name the left also has gets `_right` added to it.
-pub fn of_paths(paths: [&str; 2], on: &[String], kind: JoinKind, catalog: &dyn Catalog) -> Result<Source> {
-    if let Some(odd) = paths.iter().find(|path| path.contains("${") || path.contains("{{")) {
-        return Err(Error::file(
-            odd,
-            "Spark would take part of this path for a placeholder",
-            "rename it, or link to it under another name",
-        ));
+/// A table that the catalog knows by this name, or else the one at this path. The flag tells that it is a path.
+pub fn table_or_path(given: &str, catalog: &dyn Catalog) -> Result<(Arc<TableInfo>, bool)> {
+    let is_name = !given.contains(['/', '*', ':']) && !std::path::Path::new(given).exists();
+    let name: Vec<String> = given.split('.').map(String::from).collect();
+    match is_name.then(|| catalog.table(&name)).transpose()?.flatten() {
+        Some(table) => Ok((table, false)),
+        None => Ok((catalog.table_at(given)?, true)),
     }
-    let tables = [catalog.table_at(paths[0])?, catalog.table_at(paths[1])?];
-    let mut items = vec!["a.*".to_string()];
-    let is_taken = |name: &str| tables[0].columns.iter().any(|field| same_name(&field.name, name));
-    for field in tables[1].columns.iter().filter(|_| !kind.only_filters()) {
-        let alias = if is_taken(&field.name) {
-            format!(" AS {}", identifier(&format!("{}_right", field.name)))
-        } else {
-            String::new()
+}
+
+/// A join of two whole tables.
+pub struct JoinQuery {
+    pub tables: [Arc<TableInfo>; 2],
+    /// Each table as it stands in `FROM`.
+    pub names: [String; 2],
+    pub keys: Vec<KeyColumns>,
+    pub kind: JoinKind,
+    pub dialect: Dialect,
+}
+
+impl JoinQuery {
+    pub fn new(given: [&str; 2], on: &[String], kind: JoinKind, dialect: Dialect, engine: &Engine) -> Result<Self> {
+        let open = |given: &str| {
+            if given.contains("${") || given.contains("{{") {
+                let problem = "Spark would take part of this path for a placeholder";
+                return Err(Error::file(given, problem, "rename it, or link to it under another name"));
+            }
+            let (table, is_path) = table_or_path(given, engine)?;
+            engine.files_of(table.id).load_all()?;
+            let name = match dialect {
+                _ if !is_path => dialect.path(&given.split('.').map(String::from).collect::<Vec<_>>()),
+                Dialect::Spark => format!("{}.`{}`", engine.files_of(table.id).format(), given.replace('`', "``")),
+                // These engines read tables, not paths.
+                _ => dialect.identifier(&engine.warehouse.name_for(&table.name, given)),
+            };
+            Ok((table, name))
         };
-        items.push(format!("b.{}{alias}", identifier(&field.name)));
+        let [(left, left_name), (right, right_name)] = engine.settled(|| Ok([open(given[0])?, open(given[1])?]))?;
+        Ok(Self { tables: [left, right], names: [left_name, right_name], keys: parse_keys("--on", on)?, kind, dialect })
     }
-    let [left, right] = paths.map(|path| format!("parquet.`{}`", path.replace('`', "``")));
-    let select = items.chunks(4).map(|line| line.join(", ")).collect::<Vec<_>>().join(",\n  ");
-    Source::new(
-        "the join",
-        format!(
-            "SELECT {select}\nFROM {left} a\n{} {right} b\n  ON {}\n",
-            kind.keywords(),
-            condition(&parse_keys(on)?)
-        ),
-        &Variables::new(),
-    )
+
+    /// Every column. One on the right whose name the left also has gets `_right` added to it.
+    pub fn select_list(&self) -> Vec<String> {
+        let is_taken = |name: &str| self.tables[0].columns.iter().any(|field| same_name(&field.name, name));
+        let item = |field: &Field| {
+            let alias = is_taken(&field.name)
+                .then(|| format!(" AS {}", self.dialect.identifier(&format!("{}_right", field.name))));
+            format!("b.{}{}", self.dialect.identifier(&field.name), alias.unwrap_or_default())
+        };
+        ["a.*".into()]
+            .into_iter()
+            .chain(self.tables[1].columns.iter().filter(|_| !self.kind.only_filters()).map(item))
+            .collect()
+    }
+
+    pub fn source(&self) -> Result<Source> {
+        let select = self.select_list().chunks(4).map(|line| line.join(", ")).collect::<Vec<_>>().join(",\n  ");
+        let ([left, right], condition) = (&self.names, condition(&self.keys, self.dialect));
+        let rest = match (self.kind, self.dialect) {
+            (JoinKind::Anti, Dialect::Hive | Dialect::Trino) => {
+                format!("WHERE NOT EXISTS (SELECT 1 FROM {right} b WHERE {condition})")
+            }
+            (JoinKind::Semi, Dialect::Trino) => format!("WHERE EXISTS (SELECT 1 FROM {right} b WHERE {condition})"),
+            _ => format!("{} {right} b\n  ON {condition}", self.kind.keywords()),
+        };
+        Ok(Source::new("the join", format!("SELECT {select}\nFROM {left} a\n{rest}\n"), &Variables::new())?
+            .in_dialect(self.dialect))
+    }
 }

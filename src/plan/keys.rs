@@ -20,7 +20,7 @@ pub enum Mask {
     Keyed(Vec<u8>),
 }
 
-#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+#[derive(Debug, Clone, PartialEq, serde::Serialize, schemars::JsonSchema)]
 pub struct Key {
     /// Each column's value as text; `None` for NULL.
     #[serde(rename = "key")]
@@ -33,6 +33,13 @@ pub struct Key {
 impl Mask {
     pub fn is_on(&self) -> bool {
         *self != Self::None
+    }
+
+    /// Sorts the loads of partitions, since the number of a hot key's partition narrows down its value.
+    pub fn hide_positions(&self, loads: &mut [f64]) {
+        if self.is_on() {
+            loads.sort_by(|a, b| b.total_cmp(a));
+        }
     }
 
     /// `rank` counts from 1. NULL is no one's data, so it always shows.

@@ -8,10 +8,12 @@ mod heat;
 pub mod join_query;
 pub mod keys;
 mod operations;
+mod other_engines;
 pub mod profile;
 pub mod report;
 mod search;
 mod simulate;
+mod site;
 
 pub use findings::FINDINGS;
 pub use report::Plan;
@@ -20,7 +22,7 @@ use crate::engine::Engine;
 use crate::error::Result;
 use crate::remedy::Remedy;
 use crate::spark::Settings;
-use crate::syntax::Source;
+use crate::syntax::{Dialect, Source};
 use draft::Draft;
 
 #[derive(Clone, Default)]
@@ -31,12 +33,17 @@ pub struct Options {
     pub keep_settings: bool,
     /// Measure and judge, but try no remedy.
     pub diagnose_only: bool,
+    /// Count the keys that a salted join names, for a baseline.
+    pub count_salted_keys: bool,
     pub mask: keys::Mask,
 }
 
 /// Plans a script on the engine's tables.
 pub fn plan(source: &Source, engine: &Engine, settings: &Settings, options: &Options) -> Result<Plan> {
-    let original = Draft::new(source.clone(), Vec::new(), engine, settings)?;
+    if source.dialect != Dialect::Spark {
+        return other_engines::plan(source, engine, options);
+    }
+    let original = Draft::first(source.clone(), Vec::new(), engine, settings)?;
     let advice = search::advise(&original, engine, settings, options)?;
     describe::describe(&original, advice, engine, settings, options)
 }

@@ -8,7 +8,7 @@ use crate::query::{Gap, Node, Op, Operator, Step};
 use crate::spark::memory::Broadcast;
 use crate::spark::{Side, width};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Kind {
     Join,

@@ -1,5 +1,8 @@
 //! Profiles the keys of one table.
 
+use std::sync::Arc;
+
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::keys::{Key, Mask};
@@ -8,7 +11,7 @@ use crate::count::Count;
 use crate::count::sampling::CONFIDENCE;
 use crate::engine::Engine;
 use crate::error::{Error, Result};
-use crate::query::{Catalog, compile_selection};
+use crate::query::{Col, Node, TableInfo, compile_selection};
 use crate::spark::{DataType, Field, Settings, hash};
 use crate::syntax::literal::identifier;
 use crate::syntax::{Source, Variables};
@@ -26,7 +29,7 @@ pub struct Request<'a> {
     pub mask: Mask,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Profile {
     pub format_version: u32,
     pub table: String,
@@ -36,13 +39,15 @@ pub struct Profile {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<SampleReport>,
     pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_fetched: Option<u64>,
     #[serde(skip)]
     pub surveyed: bool,
     #[serde(skip)]
     pub filtered: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct SampleReport {
     pub rows_read: u64,
     pub confidence: f64,
@@ -50,7 +55,7 @@ pub struct SampleReport {
     pub missed_share: f64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct KeyReport {
     pub columns: Vec<String>,
     pub types: Vec<String>,
@@ -63,7 +68,7 @@ pub struct KeyReport {
     pub partition_rows: Vec<f64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TopKey {
     #[serde(flatten)]
     pub key: Key,
@@ -86,13 +91,23 @@ fn plausible_keys(fields: &[Field], prefix: &str) -> Vec<String> {
     fields.iter().flat_map(of_field).collect()
 }
 
-pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> Result<Profile> {
-    let info = engine.table_at(request.location)?;
-    let (table, surveyed) = (engine.files_of(info.id), request.keys.is_empty());
+struct Selection {
+    info: Arc<TableInfo>,
+    plan: Node,
+    /// Each key's.
+    columns: Vec<Vec<Col>>,
+}
+
+fn select(request: &Request<'_>, engine: &Engine, settings: &Settings) -> Result<Selection> {
+    let (info, _) = super::join_query::table_or_path(request.location, engine)?;
     // A column's exact name needs no quotes, whatever it holds.
     let quoted =
         |key: &String| if info.columns.iter().any(|field| field.name == *key) { identifier(key) } else { key.clone() };
-    let keys = if surveyed { plausible_keys(&info.columns, "") } else { request.keys.iter().map(quoted).collect() };
+    let keys = if request.keys.is_empty() {
+        plausible_keys(&info.columns, "")
+    } else {
+        request.keys.iter().map(quoted).collect()
+    };
     if keys.is_empty() {
         let names: Vec<_> = info.columns.iter().map(|field| field.name.as_str()).collect();
         return Err(Error::file(
@@ -105,11 +120,18 @@ pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> R
     let sources = keys.iter().map(|key| source("--key", key)).collect::<Result<Vec<_>>>()?;
     let filter = request.filter.map(|text| source("--where", text)).transpose()?;
     let (plan, columns) = compile_selection(info.clone(), &sources, filter.as_ref(), engine, settings)?;
+    Ok(Selection { info, plan, columns })
+}
+
+pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> Result<Profile> {
+    let Selection { info, plan, columns } = engine.settled(|| select(request, engine, settings))?;
+    let (table, surveyed) = (engine.files_of(info.id), request.keys.is_empty());
     let counted = engine.profile(&plan, &columns, settings.partitions(), request.top)?;
 
     let mut reports = Vec::new();
-    for ((profile, null_rows), columns) in counted.keys.into_iter().zip(&columns) {
+    for ((mut profile, null_rows), columns) in counted.keys.into_iter().zip(&columns) {
         let types: Vec<DataType> = columns.iter().map(|column| column.data_type.clone()).collect();
+        request.mask.hide_positions(&mut profile.partition_rows);
         let top = profile.top.iter().enumerate().map(|(rank, hot)| TopKey {
             key: request.mask.key(&hot.values, &types, rank + 1, settings.rules().zone),
             rows: hot.rows,
@@ -147,13 +169,14 @@ pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> R
     let notes = table.notes.iter().cloned().chain(extract).collect();
     Ok(Profile {
         format_version: FORMAT_VERSION,
-        table: request.location.into(),
+        table: if request.mask.is_on() { crate::error::masked(request.location) } else { request.location.into() },
         files: table.files.len(),
         rows: counted.rows,
         keys: reports,
         sample,
         notes,
+        bytes_fetched: engine.warehouse.bytes_fetched(),
         surveyed,
-        filtered: filter.is_some(),
+        filtered: request.filter.is_some(),
     })
 }

@@ -2,24 +2,29 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Serialize, Serializer};
 
 use super::keys::Key;
 pub use super::operations::Kind;
 use crate::count::Count;
 use crate::query::certainty::Accuracy;
-use crate::spark::JoinKind;
+use crate::spark::{DataType, JoinKind, Value};
+use crate::syntax::Dialect;
 
 pub const FORMAT_VERSION: u32 = 1;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Plan {
     pub format_version: u32,
+    /// The engine that the advice is for.
+    pub dialect: Dialect,
     pub verdict: String,
     pub shuffles: Vec<Shuffle>,
     /// The most harmful first.
     pub findings: Vec<Finding>,
-    pub predicted_speedup: f64,
+    /// Only Spark's tasks are modelled.
+    pub predicted_speedup: Option<f64>,
     pub settings: BTreeMap<String, String>,
     pub submit_settings: BTreeMap<String, String>,
     /// Settings that matter and were not given.
@@ -35,9 +40,11 @@ pub struct Plan {
     #[serde(skip)]
     pub file: String,
     pub rewritten: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_fetched: Option<u64>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Shuffle {
     pub kind: Kind,
     pub line: usize,
@@ -81,14 +88,33 @@ pub struct Shuffle {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tasks_after: Option<Tasks>,
     /// The share of the job's time that is lost to waiting for its slowest task.
+    #[serde(skip_serializing_if = "is_unknown")]
     pub time_lost: f64,
     pub remedy: &'static str,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub remedy_summary: Option<String>,
     pub rejected: Vec<Rejection>,
+    #[serde(skip)]
+    pub traits: Traits,
 }
 
-#[derive(Debug, Serialize)]
+/// What a baseline or a snippet needs to know of an operation. It holds key values, and is never printed.
+#[derive(Debug, Default)]
+pub struct Traits {
+    /// Its kind, tables and key columns, however the SQL is laid out and whether or not it is salted.
+    pub identity: String,
+    pub tables: Vec<String>,
+    /// The rows of each input, where they are known.
+    pub input_rows: Vec<f64>,
+    /// The values of `hot_keys`, and their types, without any salt.
+    pub hot_values: Vec<Vec<Value>>,
+    pub key_types: Vec<DataType>,
+    /// For a salted join, if asked for: the share of its rows that each key named in the SQL has.
+    pub salted_shares: Vec<f64>,
+    pub salted: bool,
+}
+
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct HotKey {
     #[serde(flatten)]
     pub key: Key,
@@ -103,14 +129,14 @@ pub struct HotKey {
     pub output_rows: Option<Count>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Aqe {
     pub action: &'static str,
     pub explanation: String,
 }
 
 /// The tasks that Spark runs once AQE has acted. Work is rows read, put out and written; it is an estimate.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Tasks {
     pub count: usize,
     #[serde(serialize_with = "whole_number")]
@@ -123,13 +149,13 @@ pub struct Tasks {
     pub work: Vec<f64>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Rejection {
     pub remedy: &'static str,
     pub reason: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Severity {
     Error,
@@ -137,7 +163,7 @@ pub enum Severity {
     Note,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Finding {
     pub name: &'static str,
     pub severity: Severity,
@@ -148,13 +174,26 @@ pub struct Finding {
     /// The share of the job's time that it accounts for, where that is known.
     #[serde(skip)]
     pub effect: f64,
+    #[serde(skip)]
+    pub tables: Vec<String>,
+}
+
+impl Plan {
+    /// Whether there is anything to run in place of the script as it was.
+    pub fn has_advice(&self) -> bool {
+        self.rewritten || !self.settings.is_empty() || !self.submit_settings.is_empty()
+    }
 }
 
 impl Shuffle {
+    /// Whether all rows of a key go to one task as they are, so that a hot key matters.
+    pub fn shuffles_rows(&self) -> bool {
+        !matches!(self.kind, Kind::Aggregate | Kind::Write) && self.rows.is_some() && self.partition_rows.len() != 1
+    }
+
     /// Whether a key stands out by more than the chance of small numbers. Map tasks combine an aggregate's rows.
     pub fn has_hot_key(&self) -> bool {
-        let shuffles_rows = !matches!(self.kind, Kind::Aggregate | Kind::Write) && self.partition_rows.len() > 1;
-        let stands_out = |hot: &HotKey| (shuffles_rows && hot.rows.value >= 100.0) || hot.bytes > 1e6;
+        let stands_out = |hot: &HotKey| (self.shuffles_rows() && hot.rows.value >= 100.0) || hot.bytes > 1e6;
         self.hot_keys.iter().any(stands_out)
     }
 }
@@ -163,6 +202,10 @@ impl Severity {
     pub fn name(self) -> &'static str {
         ["error", "warning", "note"][self as usize]
     }
+}
+
+fn is_unknown(number: &f64) -> bool {
+    number.is_nan()
 }
 
 fn whole_number<S: Serializer>(number: &f64, serializer: S) -> Result<S::Ok, S::Error> {

@@ -12,8 +12,9 @@ pub struct TableInfo {
     pub id: usize,
     pub name: String,
     pub columns: Vec<Field>,
-    /// How many of the last columns come from folder names.
-    pub partition_columns: usize,
+    /// Those of the columns whose values come from folder names, or from a table's log.
+    pub folders: Vec<Field>,
+    /// Files that no filter lets through may be left out of this count.
     pub rows: f64,
 }
 
@@ -21,7 +22,13 @@ pub trait Catalog {
     /// The table with this possibly qualified name.
     fn table(&self, name: &[String]) -> Result<Option<Arc<TableInfo>>>;
 
+    /// Whether a table that is not there stands for unknown rows, instead of being an error.
+    fn tolerates_missing(&self) -> bool;
+
     fn table_at(&self, path: &str) -> Result<Arc<TableInfo>>;
+
+    /// An earlier version of a table.
+    fn version_of(&self, table: &TableInfo, version: u64) -> Result<Arc<TableInfo>>;
 
     fn table_names(&self) -> Vec<String>;
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::{Col, Expr, Node, Op, Operator};
 use crate::spark::{JoinKind, Side};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Accuracy {
     #[default]

@@ -8,6 +8,7 @@ pub mod expr;
 mod node;
 pub mod outline;
 mod passes;
+mod salting;
 pub mod tree;
 pub mod typing;
 
@@ -16,5 +17,5 @@ pub use catalog::{Catalog, TableInfo};
 pub use column::{Col, Gap};
 pub use expr::{Comparison, Expr, Op};
 pub use node::Node;
-pub use passes::is_constant;
+pub use passes::{digest, is_constant};
 pub use tree::Operator;

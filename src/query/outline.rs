@@ -5,6 +5,9 @@ use crate::spark::JoinKind;
 use crate::syntax::Span;
 use crate::syntax::ast::{Call, Select};
 
+/// Names that rewrites introduce start with this.
+pub const PREFIX: &str = "unskew_";
+
 #[derive(Debug, Default)]
 pub struct Outline {
     /// One for each use of each `SELECT`: a CTE that is used twice has two.
@@ -27,6 +30,8 @@ pub struct Block {
     pub windows: Vec<WrittenCall>,
     pub role: Role,
     pub grouped: bool,
+    /// A rewrite wrote it, to take the hot or the other keys from rows that it named.
+    pub is_branch: bool,
     /// It mentions a column of a query around it.
     pub correlated: bool,
     /// It mentions something that only the original tables offer, such as `_metadata`, or that we could not resolve.

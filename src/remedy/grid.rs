@@ -5,7 +5,7 @@
 
 use super::writing::added_key::{Term, add_key, spreading};
 use super::writing::keys::{WrittenKeys, is_key};
-use super::writing::{render, salts};
+use super::writing::{indented, render, salts};
 use super::{Declined, Heavy, Proposal, Proposals, Site, require};
 use crate::spark::{JoinKind, Side};
 use crate::units::plural;
@@ -15,7 +15,7 @@ const MAX_CELLS: usize = 1024;
 pub fn propose(site: &Site<'_>) -> Proposals {
     let is_two_sided = |key: &Heavy| key.rows.iter().all(|rows| *rows >= if site.forced { 2.0 } else { 16.0 });
     require(site.heavy.iter().any(is_two_sided), "no key is hot on both sides")?;
-    let keys = WrittenKeys::for_rewriting(site)?;
+    let (keys, dialect) = (WrittenKeys::for_rewriting(site)?, site.source.dialect);
     require(
         keys.as_written(Side::Left)?.0 == JoinKind::Inner,
         "it copies both sides, which only an inner join allows",
@@ -40,19 +40,23 @@ pub fn propose(site: &Site<'_>) -> Proposals {
                 let cell = |line: usize, along: usize| {
                     grids[at][if side == Side::Left { line * length + along } else { along * lines + line }]
                 };
-                let arrays: Vec<_> = (0..lines)
-                    .map(|line| salts::array(&(0..length).map(|along| cell(line, along)).collect::<Vec<_>>()))
-                    .collect();
+                let arrays: Vec<_> =
+                    (0..lines).map(|line| dialect.numbers((0..length).map(|along| cell(line, along)))).collect();
+                let position = if lines > 1 { dialect.position(&columns[side.index()], lines) } else { "0".into() };
                 let values = [
                     ("hot", &*is_key(&texts, &hot[at].1)),
-                    ("lines", &arrays.join(",\n")),
-                    ("position", &if lines > 1 { salts::position(&columns[side.index()], lines) } else { "0".into() }),
+                    ("grid", &dialect.array(&format!("\n  {}\n", indented(&arrays.join(",\n"), "  ")))),
+                    ("index", &dialect.form("index", &[("position", &position)])),
                 ];
                 render(include_str!("../../sql/grid.sql"), "", &values)
             };
             let cases = (0..hot.len()).map(case).collect::<Vec<_>>().join("\n");
             Ok(Term {
-                sql: render(include_str!("../../sql/salt.sql"), "copy", &[("cases", &cases)]),
+                sql: render(
+                    include_str!("../../sql/salt.sql"),
+                    "copy",
+                    &[("cases", &cases), ("only_zero", &dialect.array("0"))],
+                ),
                 repeats_rows: true,
             })
         };

@@ -57,15 +57,21 @@ pub struct Remedy {
     /// Whether a reader could expect it here. Elsewhere it is not even listed as rejected.
     pub is_relevant: fn(&Site<'_>) -> bool,
     pub propose: fn(&Site<'_>) -> Proposals,
+    /// It only evens out the tasks, at the price of copies or a second scan.
+    pub is_costly: bool,
 }
 
 const fn remedy(name: &'static str, target: Target, propose: fn(&Site<'_>) -> Proposals) -> Remedy {
-    Remedy { name, target, is_relevant: |_| true, propose }
+    Remedy { name, target, is_relevant: |_| true, propose, is_costly: false }
 }
 
 impl Remedy {
     const fn only(self, is_relevant: fn(&Site<'_>) -> bool) -> Self {
         Self { is_relevant, ..self }
+    }
+
+    const fn costly(self) -> Self {
+        Self { is_costly: true, ..self }
     }
 }
 
@@ -83,10 +89,11 @@ pub static REMEDIES: [Remedy; 15] = [
     remedy("pre-aggregate", Target::ShuffledJoin, pre_aggregate::propose)
         .only(|site| writing::keys::WrittenKeys::of(site).is_ok_and(|keys| keys.block.grouped)),
     remedy("two-stage", Target::Aggregate, two_stage::propose),
-    remedy("salt", Target::ShuffledJoin, salt::propose),
+    remedy("salt", Target::ShuffledJoin, salt::propose).costly(),
     remedy("grid", Target::ShuffledJoin, grid::propose)
+        .costly()
         .only(|site| site.heavy.iter().any(|key| key.rows[0].min(key.rows[1]) > 1.0)),
-    remedy("split", Target::ShuffledJoin, split::propose),
+    remedy("split", Target::ShuffledJoin, split::propose).costly(),
     remedy("join-back", Target::Window, join_back::propose),
     remedy("range-offsets", Target::Window, range_offsets::propose),
 ];

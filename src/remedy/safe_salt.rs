@@ -17,8 +17,10 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     let block = around.max_by_key(|block| block.select.span.start).ok_or("the random number is not in a SELECT")?;
     let in_items = block.select.items.iter().any(|item| item.expr.span.contains(span));
     require(!block.grouped, "the random number is in a SELECT that aggregates; draw it in a subquery")?;
-    let mut columns =
-        stored_columns(if in_items || block.select.span.contains(span) { &block.visible } else { &block.results });
+    let mut columns = stored_columns(
+        if in_items || block.select.span.contains(span) { &block.visible } else { &block.results },
+        site.source.dialect,
+    );
     require(!columns.is_empty(), "no stored column is in reach to tell the rows apart")?;
     // Two salts over the same rows must not come out equal.
     let earlier = site.source.filled.matches("1000000) / 1e6").count();

@@ -8,6 +8,7 @@ use super::writing::keys::{WrittenKeys, is_key};
 use super::writing::{render, salts};
 use super::{Heavy, Proposal, Proposals, Site, require};
 use crate::spark::Side;
+use crate::syntax::Dialect;
 use crate::units::plural;
 
 const TEMPLATE: &str = include_str!("../../sql/salt.sql");
@@ -17,7 +18,7 @@ const MAX_STEERED: usize = 256;
 
 pub fn propose(site: &Site<'_>) -> Proposals {
     require(!site.heavy.is_empty(), "no key is hot")?;
-    let keys = WrittenKeys::for_rewriting(site)?;
+    let (keys, dialect) = (WrittenKeys::for_rewriting(site)?, site.source.dialect);
     let (kind, wanted) = (keys.as_written(Side::Left)?.0, site.heavy[0].larger_side());
     let may_spread = |side: &Side| keys.as_written(side.other()).is_ok_and(|(kind, copied)| kind.may_copy(copied));
     let has_rows =
@@ -32,10 +33,10 @@ pub fn propose(site: &Site<'_>) -> Proposals {
         let (mut picks, mut copies) = (Vec::new(), Vec::new());
         for (at, (key, constants)) in hot.iter().enumerate() {
             let (position, list) =
-                (salts::position(&columns, factors[at]), steered.as_ref().map(|salts| salts::array(&salts[at])));
+                (dialect.position(&columns, factors[at]), steered.as_ref().map(|salts| dialect.numbers(&salts[at])));
             let pick = list.as_ref().map_or(position.clone(), |list| format!("{list}\n  [{position}]"));
             picks.push(format!("WHEN {} THEN {pick}", is_key(&texts[side.index()], constants)));
-            let all = list.unwrap_or_else(|| format!("sequence(0, {})", factors[at] - 1));
+            let all = list.unwrap_or_else(|| dialect.series(factors[at]));
             copies.extend(
                 (keys.can_match(key) || hot.len() == 1)
                     .then(|| format!("WHEN {} THEN {all}", is_key(&texts[side.other().index()], constants))),
@@ -43,7 +44,7 @@ pub fn propose(site: &Site<'_>) -> Proposals {
         }
         require(!copies.is_empty(), "only NULL keys are hot, and they need no copies")?;
         let term = |part, cases: &[String]| Term {
-            sql: render(TEMPLATE, part, &[("cases", &cases.join("\n"))]),
+            sql: render(TEMPLATE, part, &[("cases", &cases.join("\n")), ("only_zero", &dialect.array("0"))]),
             repeats_rows: part == "copy",
         };
         let terms = Side::BOTH.map(|which| if which == side { term("pick", &picks) } else { term("copy", &copies) });
@@ -58,10 +59,9 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     let factors =
         |pieces: f64| hot.iter().map(|(key, _)| factor(key, side, site.fair_work() / pieces)).collect::<Vec<_>>();
     let mut proposals = vec![proposal(&factors(6.0), None)];
-    for factors in [factors(1.2), factors(3.0)]
-        .iter()
-        .filter(|factors| !site.forced && factors.iter().sum::<usize>() <= MAX_STEERED.min(site.work.len()))
-    {
+    for factors in [factors(1.2), factors(3.0)].iter().filter(|factors| {
+        !site.forced && dialect == Dialect::Spark && factors.iter().sum::<usize>() <= MAX_STEERED.min(site.work.len())
+    }) {
         let wanted: Vec<_> = hot
             .iter()
             .zip(factors)

@@ -8,34 +8,32 @@ use super::writing::keys::WrittenKeys;
 use super::writing::render;
 use super::{Declined, Proposal, Proposals, Site, require};
 use crate::spark::{DataType, Side, Value};
-use crate::syntax::literal;
 
 pub fn propose(site: &Site<'_>) -> Proposals {
     require(site.heavy.iter().any(|key| key.has_null()), "NULL is not among the hot keys")?;
     let keys = WrittenKeys::for_rewriting(site)?;
     let unmatched: Vec<_> = site.heavy.iter().filter(|key| !keys.can_match(key)).collect();
     require(!unmatched.is_empty(), "under <=> the NULL keys match one another")?;
+    let dialect = site.source.dialect;
+    let number = |number: i64| dialect.constant(&Value::Int(number), &DataType::BigInt).unwrap_or_default();
     let term = |side: Side| -> Result<Term, Declined> {
         let mut tests = Vec::new();
         for (pair, text) in keys.pairs.iter().zip(keys.texts(site, side)?).filter(|(pair, _)| !pair.null_safe) {
             let other = &pair.operands[side.other().index()].data_type;
             // Text that the join's own cast turns into NULL is found by comparing it in the same way.
-            let probe = literal::typed(&Value::Int(0), other)
+            let probe = dialect
+                .constant(&Value::Int(0), other)
                 .filter(|_| pair.casts_text() && *other != DataType::String && pair.constant_type(other).is_some());
             tests.push(probe.map_or_else(|| format!("{text} IS NULL"), |zero| format!("({text} = {zero}) IS NULL")));
         }
         let has_many = unmatched.iter().any(|key| key.rows[side.index()] > 1.0);
         // The term must depend on its side: Spark folds a constant away, and the new key with it.
-        let scatter = if has_many {
-            format!("xxhash64({})", spreading(site, &keys, side, false)?.join(", "))
-        } else {
-            "1L".into()
-        };
+        let scatter = if has_many { dialect.scatter(&spreading(site, &keys, side, false)?) } else { number(1) };
         Ok(Term {
             sql: render(
                 include_str!("../../sql/spread_nulls.sql"),
                 "",
-                &[("is_null", &tests.join(" OR ")), ("scatter", &scatter)],
+                &[("is_null", &tests.join(" OR ")), ("scatter", &scatter), ("zero", &number(0))],
             ),
             repeats_rows: false,
         })

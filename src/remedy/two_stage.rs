@@ -4,7 +4,7 @@
 //! does this within each map task, so it seldom pays.
 
 use super::writing::partials::aggregate_first;
-use super::writing::salts::{position, stored_columns};
+use super::writing::salts::stored_columns;
 use super::{Proposal, Proposals, Site, require};
 use crate::query::expr::columns_of;
 
@@ -15,9 +15,9 @@ pub fn propose(site: &Site<'_>) -> Proposals {
     let arguments = columns_of(block.aggregates.iter().map(|written| &written.bound));
     let factor = if arguments.is_empty() { block.factors.first() } else { block.factor_of(&arguments) }
         .ok_or("its aggregates read more than one table")?;
-    let columns = stored_columns(&factor.columns);
+    let columns = stored_columns(&factor.columns, site.source.dialect);
     require(!columns.is_empty(), "no stored column tells the hot rows apart")?;
     let salts = site.settings.slots().max(2);
-    let edits = aggregate_first(site, number, factor, Some(position(&columns, salts)))?;
+    let edits = aggregate_first(site, number, factor, Some(site.source.dialect.position(&columns, salts)))?;
     Ok(vec![Proposal::editing(edits, format!("aggregate in {salts} salted parts first, and then combine them"))])
 }

@@ -1,12 +1,19 @@
-//! Results become text, JSON or a diff. Nothing is decided here.
+//! Results become text, JSON, Markdown, HTML or a diff. Nothing is decided here.
 
+pub mod check;
+pub mod html;
+pub mod markdown;
 pub mod pages;
+mod phrases;
 pub mod plan_text;
 pub mod profile_text;
 pub mod terminal;
 pub mod verify_text;
 
+use crate::check::Check;
 use crate::plan::Plan;
+use crate::plan::profile::Profile;
+use crate::verify::Comparison;
 
 pub fn json(result: &impl serde::Serialize) -> String {
     // JSON escapes only the first 32 control characters; the others could still drive a terminal.
@@ -18,6 +25,28 @@ pub fn json(result: &impl serde::Serialize) -> String {
         }
     };
     serde_json::to_string(result).unwrap_or_default().chars().map(escape).chain(["\n".to_string()]).collect()
+}
+
+/// A JSON Schema of the named command's output, or of any.
+pub fn schema(command: Option<&str>) -> String {
+    #[derive(schemars::JsonSchema)]
+    #[schemars(untagged, title = "The output of unskew")]
+    #[expect(dead_code, reason = "only its schema is used")]
+    enum Output {
+        Plan(Box<Plan>),
+        Profile(Profile),
+        Check(Check),
+        Verify(Comparison),
+    }
+    let generator = schemars::generate::SchemaSettings::draft2020_12().for_serialize().into_generator();
+    let schema = match command {
+        Some("plan" | "join") => generator.into_root_schema_for::<Plan>(),
+        Some("profile") => generator.into_root_schema_for::<Profile>(),
+        Some("check") => generator.into_root_schema_for::<Check>(),
+        Some("verify") => generator.into_root_schema_for::<Comparison>(),
+        _ => generator.into_root_schema_for::<Output>(),
+    };
+    format!("{:#}\n", schema.as_value())
 }
 
 /// The edits and settings as a unified diff; empty if nothing changes.

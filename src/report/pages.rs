@@ -15,7 +15,9 @@ pub const FINDING_PAGES: &[(&str, &str)] = pages!("findings":
     "straggler" "output-explosion" "join-without-equality" "key-cast-to-null" "key-cast-fails" "placeholder-key"
     "unsafe-salt" "broadcast-too-large" "ignored-hint" "not-in-broadcast" "window-without-partition"
     "collect-too-large" "task-spills" "container-too-large" "speculation-useless" "few-writers"
-    "small-output-files" "tiny-input-files" "few-input-splits" "empty-input" "not-measured"
+    "small-output-files" "tiny-input-files" "few-input-splits" "empty-input" "not-measured" "missing-table"
+    "not-checked" "limit-exceeded" "new-hot-key" "null-share-jump" "row-count-jump" "fan-out-jump" "stale-salt"
+    "not-in-baseline"
 );
 
 #[cfg(test)]
@@ -26,6 +28,6 @@ mod tests {
     fn every_remedy_and_finding_has_a_page() {
         let names = |pages: &[(&'static str, &str)]| pages.iter().map(|(name, _)| *name).collect::<Vec<_>>();
         assert_eq!(names(REMEDY_PAGES), crate::remedy::REMEDIES.iter().map(|remedy| remedy.name).collect::<Vec<_>>());
-        assert_eq!(names(FINDING_PAGES), crate::plan::FINDINGS);
+        assert_eq!(names(FINDING_PAGES), [&crate::plan::FINDINGS[..], &crate::check::FINDINGS].concat());
     }
 }

@@ -211,7 +211,8 @@ impl Relation {
 pub struct Factor {
     pub kind: FactorKind,
     pub alias: Option<Alias>,
-    /// `LATERAL`, `TABLESAMPLE` or a version of the table.
+    pub version: Option<u64>,
+    /// `LATERAL`, `TABLESAMPLE`, or a version of the table that is not given by its number.
     pub modifier: Option<&'static str>,
     pub span: Span,
 }

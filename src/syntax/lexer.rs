@@ -1,6 +1,6 @@
 //! Cuts SQL into tokens, by Spark's rules for quotes, escapes, comments and hints.
 
-use super::{Source, Span};
+use super::{Dialect, Source, Span};
 use crate::error::Result;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -96,10 +96,11 @@ impl<'a> Lexer<'a> {
 
     fn token(&mut self) -> Result<Token> {
         self.skip_comments()?;
-        let (start, rest) = (self.at, self.rest());
+        let (start, rest, is_trino) = (self.at, self.rest(), self.source.dialect == Dialect::Trino);
         let kind = match (rest.chars().next(), rest.as_bytes().get(1)) {
             (None, _) => Kind::End,
-            (Some(quote @ ('\'' | '"')), _) => Kind::Text(self.quoted(quote, true)?.into_bytes()),
+            (Some('"'), _) if is_trino => Kind::QuotedName(self.quoted('"', false)?),
+            (Some(quote @ ('\'' | '"')), _) => Kind::Text(self.quoted(quote, !is_trino)?.into_bytes()),
             (Some('r' | 'R'), Some(&quote @ (b'\'' | b'"'))) => {
                 self.at += 1;
                 Kind::Text(self.quoted(quote.into(), false)?.into_bytes())
@@ -156,8 +157,8 @@ impl<'a> Lexer<'a> {
             let (is_escape, after) = (rest[stop..].starts_with('\\'), &rest[stop + 1..]);
             rest = if is_escape {
                 unescape(after, &mut content)
-            } else if quote == '`' && after.starts_with('`') {
-                content.push('`');
+            } else if (quote == '`' || self.source.dialect == Dialect::Trino) && after.starts_with(quote) {
+                content.push(quote);
                 &after[1..]
             } else {
                 self.at = self.end - after.len();

@@ -1,5 +1,6 @@
 //! A SQL text as the user wrote it, and as it reads once its placeholders are filled.
 
+use super::Dialect;
 use super::placeholders::{self, Filling, Variables};
 use crate::error::{Error, Place, Result};
 
@@ -35,6 +36,7 @@ pub struct Source {
     pub name: String,
     pub written: String,
     pub filled: String,
+    pub dialect: Dialect,
     variables: Variables,
     fillings: Vec<Filling>,
     line_starts: Vec<usize>,
@@ -54,6 +56,7 @@ impl Source {
             name: name.into(),
             written,
             filled: String::new(),
+            dialect: Dialect::Spark,
             variables: variables.clone(),
             fillings: Vec::new(),
             line_starts,
@@ -66,7 +69,11 @@ impl Source {
 
     /// Another version of this text, with the same name and variables.
     pub fn revised(&self, written: String) -> Result<Self> {
-        Self::new(&self.name, written, &self.variables)
+        Ok(Self::new(&self.name, written, &self.variables)?.in_dialect(self.dialect))
+    }
+
+    pub fn in_dialect(self, dialect: Dialect) -> Self {
+        Self { dialect, ..self }
     }
 
     /// Where an offset lies in the written text; an error holds the start of the placeholder that it falls inside.

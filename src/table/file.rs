@@ -1,35 +1,54 @@
 //! One Parquet file: its footer, and what can be known without reading its rows.
 
-use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
+use parquet::arrow::arrow_reader::ArrowReaderMetadata;
 use parquet::arrow::parquet_to_arrow_schema;
 use parquet::basic::{Encoding, LogicalType, TimeUnit, Type as Physical};
-use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData, ParquetMetaDataReader};
+use parquet::errors::ParquetError;
+use parquet::file::metadata::{ColumnChunkMetaData, ParquetMetaData};
 use parquet::file::statistics::Statistics;
+use parquet::schema::types::SchemaDescPtr;
 
-use super::{plain, schema};
+use super::delta::{Log, Logged};
+use super::{Piece, Wanted, plain, schema};
 use crate::error::{Error, Result};
 use crate::spark::types::same_name;
 use crate::spark::{DataType, Field, Value};
+use crate::store::Object;
 
+/// Whatever is about its contents may be asked only once its table has loaded it.
 pub struct DataFile {
+    /// For an object, its URL.
     pub path: PathBuf,
-    pub bytes: u64,
-    modified: Option<SystemTime>,
-    pub fields: Vec<Field>,
-    pub(super) footer: Arc<ParquetMetaData>,
-    pub(super) decoder: std::sync::OnceLock<parquet::arrow::arrow_reader::ArrowReaderMetadata>,
+    /// Its values for the table's folder columns.
+    pub folder_values: Vec<Value>,
+    pub(super) object: Option<Object>,
+    pub(super) logged: Option<Logged>,
+    footer: OnceLock<Box<Footer>>,
 }
 
-/// What a row group's footer says about one column.
+pub(super) struct Footer {
+    /// The file's size, and the time at which it was last changed.
+    pub stamp: (u64, Option<SystemTime>),
+    pub metadata: ParquetMetaData,
+    /// With the names that the table gives the columns.
+    pub schema: SchemaDescPtr,
+    fields: Vec<Field>,
+    /// The rising numbers of the rows that are no longer in the table.
+    deleted: Vec<u64>,
+    pub decoder: OnceLock<ArrowReaderMetadata>,
+}
+
+/// What a footer or a table's log says about one column in some rows, deleted ones included.
 #[derive(Debug, Default)]
 pub struct Summary {
     pub range: Option<(Value, Value)>,
     pub nulls: Option<usize>,
+    pub rows: usize,
 }
 
 /// Runs a step of the Parquet library, which reports some damage by panicking.
@@ -49,83 +68,98 @@ pub(super) fn decoding<T, E: ToString>(path: &Path, step: impl FnOnce() -> Resul
 }
 
 impl DataFile {
-    pub fn open(path: &Path) -> Result<Self> {
-        let file = File::open(path).map_err(Error::reading(path))?;
-        let metadata = file.metadata().map_err(Error::reading(path))?;
-        let (footer, mut fields) = decoding(path, || {
-            let footer = ParquetMetaDataReader::new().parse_and_finish(&file)?;
-            let groups = footer.row_groups();
-            let is_inside =
-                |(start, length): (u64, u64)| start.checked_add(length).is_some_and(|end| end <= metadata.len());
+    pub(super) fn new(path: PathBuf, object: Option<Object>, folder_values: Vec<Value>) -> Self {
+        Self { path, folder_values, object, logged: None, footer: OnceLock::new() }
+    }
+
+    pub fn is_loaded(&self) -> bool {
+        self.footer.get().is_some()
+    }
+
+    pub(super) fn footer(&self) -> &Footer {
+        self.footer.get().expect("a scan's files are loaded when it is planned")
+    }
+
+    pub(super) fn set_footer(
+        &self,
+        metadata: ParquetMetaData,
+        stamp: (u64, Option<SystemTime>),
+        log: Option<&Log>,
+    ) -> Result<()> {
+        let (schema, mut fields) = decoding(&self.path, || {
+            let is_inside = |(start, length): (u64, u64)| start.checked_add(length).is_some_and(|end| end <= stamp.0);
+            let mut groups = metadata.row_groups().iter();
             if groups
-                .iter()
                 .any(|group| group.num_rows() < 0 || !group.columns().iter().all(|chunk| is_inside(chunk.byte_range())))
             {
-                return Err(parquet::errors::ParquetError::General(
-                    "its footer describes data that is not there".into(),
-                ));
+                return Err(ParquetError::General("its footer describes data that is not there".into()));
             }
-            let descriptor = footer.file_metadata().schema_descr();
-            let fields = schema::spark_fields(
-                parquet_to_arrow_schema(descriptor, None)?.fields(),
-                &mut descriptor.columns().iter(),
-            );
-            Ok((footer, fields))
+            let stored = metadata.file_metadata().schema_descr_ptr();
+            let schema = log.map_or(Ok(stored.clone()), |log| log.renamed(&stored).map(Arc::new))?;
+            let fields =
+                schema::spark_fields(parquet_to_arrow_schema(&schema, None)?.fields(), &mut schema.columns().iter());
+            Ok((schema, fields))
         })?;
-        for noted in types_noted_by_spark(&footer) {
+        for noted in types_noted_by_spark(&metadata) {
             let is_meant = |field: &&mut Field| {
                 field.name == noted.name && (field.data_type.is_integer() || noted.data_type == DataType::Unknown)
             };
             fields.iter_mut().filter(is_meant).for_each(|field| field.data_type = noted.data_type.clone());
         }
-        Ok(Self {
-            path: path.into(),
-            bytes: metadata.len(),
-            modified: metadata.modified().ok(),
-            fields,
-            footer: Arc::new(footer),
-            decoder: Default::default(),
+        let deleted = log.zip(self.logged.as_ref()).map_or(Ok(Vec::new()), |(log, logged)| log.deleted_rows(logged))?;
+        self.footer
+            .get_or_init(|| Box::new(Footer { stamp, metadata, schema, fields, deleted, decoder: OnceLock::new() }));
+        Ok(())
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.footer().stamp.0
+    }
+
+    pub(super) fn fields(&self) -> &[Field] {
+        &self.footer().fields
+    }
+
+    /// How many of its rows are in the table, if that is known yet.
+    pub(super) fn rows(&self) -> Option<u64> {
+        let counted = || {
+            self.footer
+                .get()
+                .map(|footer| (self.group_rows().sum::<usize>().saturating_sub(footer.deleted.len())) as u64)
+        };
+        self.logged.as_ref().and_then(|logged| logged.live_rows).or_else(counted)
+    }
+
+    /// The rows of each row group that are in the table. `file` is this file's number there.
+    pub fn pieces(&self, file: usize) -> impl Iterator<Item = Piece> + '_ {
+        let (mut deleted, mut first) = (&self.footer().deleted[..], 0);
+        self.group_rows().enumerate().map(move |(group, count)| {
+            let own =
+                deleted.split_off(..deleted.partition_point(|row| *row < (first + count) as u64)).unwrap_or_default();
+            let gaps = || own.iter().map(|row| *row as usize - first);
+            let between = [0].into_iter().chain(gaps().map(|row| row + 1)).zip(gaps().chain([count]));
+            let rows = between.map(|(start, end)| start..end).filter(|rows| !rows.is_empty()).collect();
+            first += count;
+            Piece { file, group, rows, is_sparse: false }
         })
     }
 
-    /// Opens the file again, provided that it is still the one whose footer was read.
-    pub(super) fn reopen(&self) -> Result<File> {
-        let file = File::open(&self.path).map_err(|error| match error.kind() {
-            std::io::ErrorKind::NotFound => self.changed("vanished"),
-            _ => Error::reading(&self.path)(error),
-        })?;
-        self.check_unchanged(&file).map(|()| file)
-    }
-
-    pub(super) fn check_unchanged(&self, file: &File) -> Result<()> {
-        let now = file.metadata().map_err(Error::reading(&self.path))?;
-        if (now.len(), now.modified().ok()) == (self.bytes, self.modified) {
-            Ok(())
-        } else {
-            Err(self.changed("changed"))
-        }
-    }
-
-    fn changed(&self, how: &str) -> Error {
-        Error::file(
-            &self.path,
-            format!("this file {how} while it was being read"),
-            "run again once its writer has finished",
-        )
+    pub fn rows_in_group(&self, group: usize) -> usize {
+        self.footer().metadata.row_group(group).num_rows() as usize
     }
 
     pub fn group_rows(&self) -> impl Iterator<Item = usize> + '_ {
-        self.footer.row_groups().iter().map(|group| group.num_rows() as usize)
+        self.footer().metadata.row_groups().iter().map(|group| group.num_rows() as usize)
     }
 
     pub fn group_midpoint(&self, group: usize) -> u64 {
-        let group = self.footer.row_group(group);
+        let group = self.footer().metadata.row_group(group);
         group.columns().first().map_or(0, |first| first.byte_range().0) + group.compressed_size() as u64 / 2
     }
 
     /// The type that this file has at a path of field names.
     pub(super) fn type_at(&self, path: &[String]) -> Option<&DataType> {
-        let mut fields = &self.fields[..];
+        let mut fields = self.fields();
         path.iter().try_fold(None, |_, name| {
             let found = &fields.iter().find(|field| same_name(&field.name, name))?.data_type;
             fields = if let DataType::Struct(inner) = found { inner } else { &[] };
@@ -138,9 +172,8 @@ impl DataFile {
         let is_beneath = |parts: &[String]| {
             parts.len() >= path.len() && parts.iter().zip(path).all(|(part, name)| same_name(part, name))
         };
-        self.footer
-            .file_metadata()
-            .schema_descr()
+        self.footer()
+            .schema
             .columns()
             .iter()
             .enumerate()
@@ -166,19 +199,24 @@ impl DataFile {
             let varies = chunk.statistics().is_none_or(|bounds| bounds.min_bytes_opt() != bounds.max_bytes_opt());
             chunk.compressed_size().max(if is_delta && varies { 3 * chunk.num_values() } else { 0 }) as f64
         };
-        self.footer.row_groups().iter().flat_map(|group| leaves.iter().map(|leaf| bytes(group.column(*leaf)))).sum()
+        self.footer()
+            .metadata
+            .row_groups()
+            .iter()
+            .flat_map(|group| leaves.iter().map(|leaf| bytes(group.column(*leaf))))
+            .sum()
     }
 
     pub(super) fn nanosecond_columns(&self) -> impl Iterator<Item = String> + '_ {
-        let leaves = self.footer.file_metadata().schema_descr().columns().iter();
+        let leaves = self.footer().schema.columns().iter();
         leaves.filter(|leaf| matches!(leaf.logical_type_ref(), Some(LogicalType::Timestamp(stamp)) if stamp.unit == TimeUnit::NANOS)).map(|leaf| leaf.path().string())
     }
 
-    pub fn summary(&self, group: usize, path: &[String], data_type: &DataType) -> Summary {
+    pub fn summary(&self, group: usize, Wanted { path, data_type }: &Wanted) -> Summary {
         let chunk = self
             .flat_leaf(path)
             .filter(|_| self.type_at(path) == Some(data_type))
-            .map(|leaf| self.footer.row_group(group).column(leaf));
+            .map(|leaf| self.footer().metadata.row_group(group).column(leaf));
         let Some((chunk, statistics)) = chunk.and_then(|chunk| Some((chunk, chunk.statistics()?))) else {
             return Summary::default();
         };
@@ -194,7 +232,11 @@ impl DataFile {
             _ => Some(plain::decode(&mut bytes?, 1, chunk.column_descr(), data_type)?.value(0, data_type)),
         };
         let range = ordered.then(|| bound(statistics.min_bytes_opt()).zip(bound(statistics.max_bytes_opt()))).flatten();
-        Summary { range, nulls: statistics.null_count_opt().map(|nulls| nulls as usize) }
+        Summary {
+            range,
+            nulls: statistics.null_count_opt().map(|nulls| nulls as usize),
+            rows: self.rows_in_group(group),
+        }
     }
 }
 

@@ -1,9 +1,58 @@
-//! Counts the numbers in Parquet's mixture of runs and bit-packed groups without writing them out.
+//! Reads Parquet's mixture of runs and bit-packed groups: as counts, without writing the numbers out, or as a list.
 
 use std::ops::Range;
 
+/// Takes the numbers as they are decoded. `None` rejects one that is out of range.
+trait Receiver {
+    fn run(&mut self, number: usize, length: usize) -> Option<()>;
+
+    fn eight(&mut self, numbers: [usize; 8]) -> Option<()>;
+
+    fn bits(&mut self, bytes: &[u8]) -> Option<()> {
+        bytes.iter().try_for_each(|byte| self.eight(std::array::from_fn(|bit| usize::from(byte >> bit & 1))))
+    }
+}
+
+impl Receiver for [u64] {
+    fn run(&mut self, number: usize, length: usize) -> Option<()> {
+        self.get_mut(number).map(|count| *count += length as u64)
+    }
+
+    #[inline]
+    fn eight(&mut self, numbers: [usize; 8]) -> Option<()> {
+        numbers.into_iter().try_for_each(|number| self.run(number, 1))
+    }
+
+    fn bits(&mut self, bytes: &[u8]) -> Option<()> {
+        let ones: usize = bytes.iter().map(|byte| byte.count_ones() as usize).sum();
+        self.run(0, 8 * bytes.len() - ones).and_then(|()| if ones > 0 { self.run(1, ones) } else { Some(()) })
+    }
+}
+
+impl Receiver for Vec<u32> {
+    fn run(&mut self, number: usize, length: usize) -> Option<()> {
+        self.resize(self.len() + length, number as u32);
+        Some(())
+    }
+
+    #[inline]
+    fn eight(&mut self, numbers: [usize; 8]) -> Option<()> {
+        self.extend_from_slice(&numbers.map(|number| number as u32));
+        Some(())
+    }
+}
+
 /// Adds to `counts[n]` how often `n` stands at the given positions. `None` if the data is damaged.
-pub fn count(mut data: &[u8], width: usize, positions: Range<usize>, counts: &mut [u64]) -> Option<()> {
+pub fn count(data: &[u8], width: usize, positions: Range<usize>, counts: &mut [u64]) -> Option<()> {
+    walk(data, width, positions, counts)
+}
+
+/// Appends the first `count` numbers.
+pub fn decode(data: &[u8], width: usize, count: usize, numbers: &mut Vec<u32>) -> Option<()> {
+    walk(data, width, 0..count, numbers)
+}
+
+fn walk(mut data: &[u8], width: usize, positions: Range<usize>, receiver: &mut (impl Receiver + ?Sized)) -> Option<()> {
     let mut at = 0;
     while at < positions.end {
         let header = varint(&mut data).filter(|_| width <= 32)?;
@@ -13,15 +62,11 @@ pub fn count(mut data: &[u8], width: usize, positions: Range<usize>, counts: &mu
         if packed {
             // The last group may be cut short, but not within the values that are there.
             (data.len() * 8 >= inside.end * width).then_some(())?;
-            count_packed(data, width, inside, counts)?;
+            walk_packed(data, width, inside, receiver)?;
             data = data.get(length / 8 * width..).unwrap_or_default();
         } else {
-            let value = data
-                .split_off(..width.div_ceil(8))?
-                .iter()
-                .rev()
-                .fold(0, |value, byte| value << 8 | usize::from(*byte));
-            *counts.get_mut(value)? += inside.len() as u64;
+            let bytes = data.split_off(..width.div_ceil(8))?;
+            receiver.run(bytes.iter().rev().fold(0, |value, byte| value << 8 | usize::from(*byte)), inside.len())?;
         }
         at += length;
     }
@@ -39,48 +84,48 @@ fn unpack(data: &[u8], width: usize, position: usize) -> usize {
     (word >> shift & ((1 << width) - 1)) as usize
 }
 
-fn count_packed(data: &[u8], width: usize, positions: Range<usize>, counts: &mut [u64]) -> Option<()> {
+fn walk_packed(
+    data: &[u8],
+    width: usize,
+    positions: Range<usize>,
+    receiver: &mut (impl Receiver + ?Sized),
+) -> Option<()> {
     // Whole groups of eight go the quick way, provided that a word can be read past their end.
     let readable_groups =
         if width == 1 { data.len() } else { data.len().saturating_sub(8).checked_div(width).unwrap_or(0) };
     let groups = positions.start.div_ceil(8)..(positions.end / 8).min(readable_groups);
-    let edges = if groups.is_empty() {
+    let [mut before, mut after] = if groups.is_empty() {
         [positions, 0..0]
     } else {
         [positions.start..groups.start * 8, groups.end * 8..positions.end]
     };
-    for position in edges.into_iter().flatten() {
-        *counts.get_mut(unpack(data, width, position))? += 1;
-    }
+    before.try_for_each(|position| receiver.run(unpack(data, width, position), 1))?;
     macro_rules! by_width {
         ($($width:literal)*) => {
             match width {
                 _ if groups.is_empty() => Some(()),
-                1 => count_bits(&data[groups], counts),
-                $($width => count_groups::<$width>(data, groups, counts),)*
+                1 => receiver.bits(&data[groups]),
+                $($width => walk_groups::<$width>(data, groups, receiver),)*
                 _ => None,
             }
         };
     }
-    by_width!(2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32)
+    by_width!(2 3 4 5 6 7 8 9 10 11 12 13 14 15 16 17 18 19 20 21 22 23 24 25 26 27 28 29 30 31 32)?;
+    after.try_for_each(|position| receiver.run(unpack(data, width, position), 1))
 }
 
-fn count_bits(bytes: &[u8], counts: &mut [u64]) -> Option<()> {
-    let ones: u64 = bytes.iter().map(|byte| u64::from(byte.count_ones())).sum();
-    *counts.first_mut()? += 8 * bytes.len() as u64 - ones;
-    if ones > 0 {
-        *counts.get_mut(1)? += ones;
-    }
-    Some(())
-}
-
-fn count_groups<const WIDTH: usize>(data: &[u8], groups: Range<usize>, counts: &mut [u64]) -> Option<()> {
+fn walk_groups<const WIDTH: usize>(
+    data: &[u8],
+    groups: Range<usize>,
+    receiver: &mut (impl Receiver + ?Sized),
+) -> Option<()> {
     for group in groups {
-        let bytes = &data[group * WIDTH..group * WIDTH + WIDTH + 8];
-        for member in 0..8 {
+        let (bytes, mut numbers) = (&data[group * WIDTH..group * WIDTH + WIDTH + 8], [0; 8]);
+        for (member, number) in numbers.iter_mut().enumerate() {
             let word = u64::from_le_bytes(*bytes[member * WIDTH / 8..].first_chunk()?);
-            *counts.get_mut((word >> (member * WIDTH % 8) & ((1 << WIDTH) - 1)) as usize)? += 1;
+            *number = (word >> (member * WIDTH % 8) & ((1 << WIDTH) - 1)) as usize;
         }
+        receiver.eight(numbers)?;
     }
     Some(())
 }

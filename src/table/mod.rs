@@ -1,85 +1,141 @@
-//! A path becomes a schema and a list of readable pieces.
+//! A path or URL becomes a schema and a list of readable pieces.
 
+mod combined;
 mod convert;
+mod delta;
 mod file;
 mod folders;
 mod hybrid;
 mod listing;
 mod pages;
+mod piece;
 mod plain;
+mod reach;
 mod read;
 mod schema;
 mod warehouse;
 
-use std::ops::Range;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
+pub use combined::Classes;
 pub use file::{DataFile, Summary};
+pub use piece::Piece;
+pub use reach::Prefetch;
 pub use read::Wanted;
 pub use warehouse::Warehouse;
 
 use crate::error::Result;
 use crate::query::TableInfo;
 use crate::spark::Value;
+use crate::spark::types::same_name;
+use crate::store::Stores;
+use listing::Found;
 
+/// Footers are read only for the files that a query may need, so a plain table's schema can grow; see [`Self::refreshed`].
 pub struct Table {
     pub info: Arc<TableInfo>,
-    pub files: Vec<DataFile>,
-    /// Each file's values for the columns that come from folder names.
-    pub folder_values: Vec<Vec<Value>>,
+    pub files: Arc<[DataFile]>,
     /// Where Spark would read these files differently, or not at all.
     pub notes: Vec<String>,
-}
-
-/// Some rows of one row group: the unit of parallel work.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Piece {
-    pub file: usize,
-    pub group: usize,
-    pub rows: Vec<Range<usize>>,
-}
-
-impl Piece {
-    pub fn row_count(&self) -> usize {
-        self.rows.iter().map(ExactSizeIterator::len).sum()
-    }
+    log: Option<Arc<delta::Log>>,
+    /// How many files' footers `info` rests on.
+    known_files: usize,
 }
 
 impl Table {
-    pub fn open(id: usize, name: &str, location: &str) -> Result<Self> {
-        let listed = listing::list(location)?;
-        let opened: Vec<Result<DataFile>> = listed.par_iter().map(|entry| DataFile::open(&entry.path)).collect();
-        let files = opened.into_iter().collect::<Result<Vec<_>>>()?;
-        let (mut columns, notes) = schema::merge(&files)?;
-        let (folder_columns, folder_values) = folders::columns(&listed)?;
-        // Where a file also holds such a column, the folder's name wins.
-        columns.retain(|column| {
-            !folder_columns.iter().any(|folder| crate::spark::types::same_name(&folder.name, &column.name))
-        });
-        let rows = files.iter().flat_map(DataFile::group_rows).sum::<usize>() as f64;
-        let info = TableInfo {
-            id,
-            name: name.into(),
-            partition_columns: folder_columns.len(),
-            columns: [columns, folder_columns].concat(),
-            rows,
+    pub fn open(id: usize, name: &str, location: &str, stores: &Stores) -> Result<Self> {
+        let mut info = TableInfo { id, name: name.into(), columns: Vec::new(), folders: Vec::new(), rows: 0.0 };
+        let (files, log) = match listing::list(location, stores)? {
+            Found::Files(listed) => {
+                let (folders, values) = folders::columns(&listed)?;
+                info.folders = folders;
+                (
+                    listed
+                        .into_iter()
+                        .zip(values)
+                        .map(|(entry, values)| DataFile::new(entry.path, entry.object, values))
+                        .collect(),
+                    None,
+                )
+            }
+            Found::Delta { root, version } => {
+                delta::open(&root, version, stores, &mut info).map(|(files, log)| (files, Some(log.into())))?
+            }
         };
-        Ok(Self { info: Arc::new(info), files, folder_values, notes })
+        let table = Self { info: info.into(), files: Vec::into(files), notes: Vec::new(), log, known_files: 0 };
+        match table.files.len() {
+            _ if table.log.is_some() => {}
+            _ if table.info.folders.is_empty() => table.load_all()?,
+            count => table.load(&[0, count - 1])?,
+        }
+        table.described()
+    }
+
+    /// Reads the footers of these files.
+    pub fn load(&self, files: &[usize]) -> Result<()> {
+        let pending: Vec<&DataFile> =
+            files.iter().map(|file| &self.files[*file]).filter(|file| !file.is_loaded()).collect();
+        reach::load(&pending, self.log.as_deref())
+    }
+
+    /// Reads whatever footers the schema or the number of rows still lacks.
+    pub fn load_all(&self) -> Result<()> {
+        self.load(&(0..self.files.len()).filter(|file| self.files[*file].rows().is_none()).collect::<Vec<_>>())
+    }
+
+    pub fn is_fully_known(&self) -> bool {
+        self.files.iter().all(|file| file.rows().is_some())
+    }
+
+    fn count_known(&self) -> usize {
+        self.files.iter().filter(|file| file.rows().is_some()).count()
+    }
+
+    /// The table as the footers that were read since describe it, if there are any.
+    fn refreshed(&self) -> Result<Option<Self>> {
+        (self.count_known() > self.known_files).then(|| self.described()).transpose()
+    }
+
+    fn described(&self) -> Result<Self> {
+        let (mut info, mut notes) = (TableInfo::clone(&self.info), Vec::new());
+        if self.log.is_none() {
+            (info.columns, notes) =
+                schema::merge(&self.files.iter().filter(|file| file.is_loaded()).collect::<Vec<_>>())?;
+            // Where a file also holds such a column, the folder's name wins.
+            info.columns.retain(|column| !info.folders.iter().any(|folder| same_name(&folder.name, &column.name)));
+            info.columns.extend(info.folders.clone());
+        }
+        info.rows = self.files.iter().filter_map(DataFile::rows).sum::<u64>() as f64;
+        Ok(Self {
+            info: info.into(),
+            files: self.files.clone(),
+            notes,
+            log: self.log.clone(),
+            known_files: self.count_known(),
+        })
+    }
+
+    /// The name of its format in Spark.
+    pub fn format(&self) -> &'static str {
+        if self.log.is_some() { "delta" } else { "parquet" }
     }
 
     /// The value that a file's folders give a column, if it is such a column.
     pub fn folder_value(&self, file: usize, column: &str) -> Option<&Value> {
-        let folders = &self.info.columns[self.info.columns.len() - self.info.partition_columns..];
-        folders.iter().position(|field| field.name == column).map(|at| &self.folder_values[file][at])
+        self.info.folders.iter().position(|field| field.name == column).map(|at| &self.files[file].folder_values[at])
+    }
+
+    /// What the table's log, if it has one, says about the columns of a file.
+    pub fn logged_summaries(&self, file: usize) -> Option<impl Fn(&Wanted) -> Summary + '_> {
+        self.log.as_ref()?.summaries(self.files[file].logged.as_ref()?)
     }
 
     /// A column's compressed bytes on disk, for each row.
     pub fn stored_bytes_per_row(&self, path: &[String]) -> f64 {
-        let (bytes, rows) = self.files.iter().take(64).fold((0.0, 0.0), |(bytes, rows), file| {
-            (bytes + file.stored_bytes(path), rows + file.group_rows().sum::<usize>() as f64)
-        });
+        let (bytes, rows) =
+            self.files.iter().filter(|file| file.is_loaded()).take(64).fold((0.0, 0.0), |(bytes, rows), file| {
+                (bytes + file.stored_bytes(path), rows + file.group_rows().sum::<usize>() as f64)
+            });
         bytes / f64::max(rows, 1.0)
     }
 }

@@ -14,15 +14,18 @@ use crate::batch::{BATCH_ROWS, Column, Rows};
 use crate::error::Error;
 use crate::spark::{DataType, Value};
 
+/// Each range of rows starts again at the top of its page, which is too slow between scattered deleted rows.
+const MIN_ROWS_PER_RANGE: usize = 256;
+
 /// A data page's definition levels, which mark its NULLs, and its values.
-struct Body<'a> {
-    levels: &'a [u8],
-    values: &'a [u8],
-    max_level: usize,
+pub(super) struct Body<'a> {
+    pub levels: &'a [u8],
+    pub values: &'a [u8],
+    pub max_level: usize,
 }
 
 impl<'a> Body<'a> {
-    fn of(page: &'a Page, leaf: &ColumnDescriptor) -> Option<Self> {
+    pub fn of(page: &'a Page, leaf: &ColumnDescriptor) -> Option<Self> {
         let (mut values, max_level) = (&page.buffer()[..], leaf.max_def_level() as usize);
         let length = match page {
             Page::DataPageV2 { def_levels_byte_len, rep_levels_byte_len, .. } => {
@@ -38,7 +41,7 @@ impl<'a> Body<'a> {
     }
 
     /// How many of these rows are not NULL.
-    fn present(&self, rows: Range<usize>) -> Option<usize> {
+    pub fn present(&self, rows: Range<usize>) -> Option<usize> {
         if self.max_level == 0 {
             return Some(rows.len());
         }
@@ -50,8 +53,11 @@ impl<'a> Body<'a> {
 
 impl DataFile {
     /// Whether [`Self::read_counted`] knows every encoding of this column here.
-    pub fn can_count(&self, group: usize, wanted: &Wanted) -> bool {
-        let Some(chunk) = self.flat_leaf(&wanted.path).map(|leaf| self.footer.row_group(group).column(leaf)) else {
+    pub fn can_count(&self, piece: &Piece, wanted: &Wanted) -> bool {
+        let is_even = piece.rows.len() <= piece.rows.last().map_or(0, |rows| rows.end) / MIN_ROWS_PER_RANGE + 2
+            && !self.is_read_by_pages(piece);
+        let leaf = self.flat_leaf(&wanted.path).filter(|_| is_even);
+        let Some(chunk) = leaf.map(|leaf| self.footer().metadata.row_group(piece.group).column(leaf)) else {
             return false;
         };
         #[expect(deprecated, reason = "writers still list BIT_PACKED for levels that a flat column does not have")]
@@ -80,7 +86,7 @@ impl DataFile {
         let Some((leaf, stored)) = self.flat_leaf(&wanted.path).zip(self.type_at(&wanted.path)) else {
             return Ok(self.check_rows(0, piece)?);
         };
-        let (file, group) = (Arc::new(self.reopen()?), self.footer.row_group(piece.group));
+        let (file, group) = (Arc::new(self.reader(piece, &[leaf])?.0), self.footer().metadata.row_group(piece.group));
         let open = || {
             decoding(&self.path, || {
                 SerializedPageReader::new(file.clone(), group.column(leaf), group.num_rows() as usize, None)

@@ -4,15 +4,17 @@ use std::sync::Arc;
 
 use arrow_schema::Schema;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection, RowSelectionPolicy,
 };
 use parquet::arrow::{ProjectionMask, parquet_to_arrow_schema};
 use parquet::basic::{ConvertedType, Type as Physical};
 use parquet::errors::ParquetError;
+use parquet::file::metadata::page_index::PageIndexBuilder;
 use parquet::file::metadata::{FileMetaData, ParquetMetaData};
 use parquet::schema::types::{SchemaDescriptor, Type, TypePtr};
 
 use super::file::decoding;
+use super::reach::PageIndexes;
 use super::{DataFile, Piece, convert, schema};
 use crate::batch::{BATCH_ROWS, Column};
 use crate::error::Error;
@@ -33,25 +35,31 @@ impl DataFile {
         wanted: &[Wanted],
         mut sink: impl FnMut(Vec<Column>) -> Result<(), E>,
     ) -> Result<(), E> {
-        let (file, leaves) =
-            (self.reopen()?, wanted.iter().flat_map(|column| self.leaves(&column.path)).collect::<Vec<_>>());
-        let handle = file.try_clone().map_err(Error::reading(&self.path))?;
+        let leaves = self.all_leaves(wanted);
+        let (file, indexes) = self.reader(piece, &leaves)?;
         let mut batches = decoding(&self.path, || {
-            let decoder = match self.decoder.get() {
+            let decoder = match self.footer().decoder.get() {
+                _ if !indexes.is_empty() => self.new_decoder(piece.group, indexes)?,
                 Some(decoder) => decoder.clone(),
-                None => self.new_decoder().map(|decoder| self.decoder.get_or_init(|| decoder).clone())?,
+                None => {
+                    self.new_decoder(0, indexes).map(|decoder| self.footer().decoder.get_or_init(|| decoder).clone())?
+                }
             };
-            let (mask, rows) = (
-                ProjectionMask::leaves(decoder.parquet_schema(), leaves),
-                self.footer.row_group(piece.group).num_rows() as usize,
-            );
-            let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(handle, decoder)
+            let (mask, rows) =
+                (ProjectionMask::leaves(decoder.parquet_schema(), leaves), self.rows_in_group(piece.group));
+            let reader = ParquetRecordBatchReaderBuilder::new_with_metadata(file.clone(), decoder)
                 .with_row_groups(vec![piece.group])
                 .with_projection(mask)
                 .with_batch_size(BATCH_ROWS);
             if piece.row_count() == rows {
                 reader
             } else {
+                // Skipping by a mask would decode pages that were not fetched.
+                let reader = if self.is_read_by_pages(piece) {
+                    reader.with_row_selection_policy(RowSelectionPolicy::Selectors)
+                } else {
+                    reader
+                };
                 reader.with_row_selection(RowSelection::from_consecutive_ranges(piece.rows.iter().cloned(), rows))
             }
             .build()
@@ -72,15 +80,20 @@ impl DataFile {
         Ok(self.check_rows(rows, piece)?)
     }
 
+    pub(super) fn all_leaves(&self, wanted: &[Wanted]) -> Vec<usize> {
+        crate::query::column::unique(wanted.iter().flat_map(|column| self.leaves(&column.path)))
+    }
+
     pub(super) fn check_rows(&self, rows: usize, piece: &Piece) -> Result<(), Error> {
         decoding(&self.path, || {
             if rows == piece.row_count() { Ok(()) } else { Err("it has other rows than its footer says") }
         })
     }
 
-    fn new_decoder(&self) -> Result<ArrowReaderMetadata, ParquetError> {
-        let old = self.footer.file_metadata();
-        let descriptor = Arc::new(SchemaDescriptor::new(text_as_bytes(&old.schema_descr().root_schema_ptr())?));
+    /// `indexes` belong to the given row group.
+    fn new_decoder(&self, group: usize, indexes: PageIndexes) -> Result<ArrowReaderMetadata, ParquetError> {
+        let (stored, old) = (&self.footer().metadata, self.footer().metadata.file_metadata());
+        let descriptor = Arc::new(SchemaDescriptor::new(text_as_bytes(&self.footer().schema.root_schema_ptr())?));
         let mut leaves = descriptor.columns().iter();
         let fields: Vec<_> = parquet_to_arrow_schema(&descriptor, None)?
             .fields()
@@ -96,7 +109,12 @@ impl DataFile {
             descriptor.clone(),
             None,
         );
-        let footer = ParquetMetaData::new(footer, self.footer.row_groups().to_vec());
+        let mut footer = ParquetMetaData::new(footer, stored.row_groups().to_vec());
+        if !indexes.is_empty() {
+            let mut pages = PageIndexBuilder::try_new(stored.num_row_groups(), descriptor.num_columns())?;
+            indexes.into_iter().try_for_each(|(leaf, index)| pages.try_put_offset_index(index, group, leaf))?;
+            footer = footer.into_builder().set_page_index(Some(Arc::new(pages.try_build()?))).build();
+        }
         ArrowReaderMetadata::try_new(
             Arc::new(footer),
             ArrowReaderOptions::new().with_schema(Arc::new(Schema::new(fields))),

@@ -74,11 +74,12 @@ pub fn decoded_field(field: &FieldRef, leaves: &mut Leaves<'_>) -> FieldRef {
 }
 
 /// Columns match by name in any letter case and take the widest type. Also returns notes on what Spark would do.
-pub fn merge(files: &[DataFile]) -> Result<(Vec<Field>, Vec<String>)> {
+pub fn merge(files: &[&DataFile]) -> Result<(Vec<Field>, Vec<String>)> {
     let (mut merged, mut notes): (Vec<(Field, &DataFile)>, Vec<String>) = (Vec::new(), Vec::new());
-    for (at, file) in files.iter().enumerate().filter(|(at, file)| *at == 0 || file.fields != files[at - 1].fields) {
-        for (position, field) in file.fields.iter().enumerate() {
-            if let Some(twin) = file.fields[..position].iter().find(|other| same_name(&other.name, &field.name)) {
+    for (at, file) in files.iter().enumerate().filter(|(at, file)| *at == 0 || file.fields() != files[at - 1].fields())
+    {
+        for (position, field) in file.fields().iter().enumerate() {
+            if let Some(twin) = file.fields()[..position].iter().find(|other| same_name(&other.name, &field.name)) {
                 return Err(Error::file(
                     &file.path,
                     format!("its columns `{}` and `{}` have one name to Spark", twin.name, field.name),
@@ -110,7 +111,7 @@ pub fn merge(files: &[DataFile]) -> Result<(Vec<Field>, Vec<String>)> {
         notes.extend(
             merged
                 .iter()
-                .filter(|(known, _)| !file.fields.iter().any(|field| same_name(&field.name, &known.name)))
+                .filter(|(known, _)| !file.fields().iter().any(|field| same_name(&field.name, &known.name)))
                 .map(|(known, _)| missing_note(known)),
         );
     }

@@ -1,48 +1,63 @@
 //! The tables that the user named. Each is opened when a query first uses it.
 
-use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use super::Table;
-use super::listing::is_hidden;
+use super::listing::{is_hidden, split_version};
 use crate::error::{Error, Result};
 use crate::spark::types::same_name;
+use crate::store::{Access, Stores, is_url};
 
 #[derive(Default)]
 pub struct Warehouse {
     /// Names and locations. Of two with one name, the earlier counts.
-    named: Vec<(String, String)>,
+    named: Mutex<Vec<(String, String)>>,
     opened: Mutex<Vec<(String, Arc<Table>)>>,
+    stores: Stores,
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().expect("no thread panics while it holds the lock")
 }
 
 impl Warehouse {
+    pub fn new(access: Access) -> Self {
+        Self { stores: Stores::new(access), ..Self::default() }
+    }
+
     pub fn add_table(&mut self, name: &str, location: &str) {
-        self.named.push((name.replace('`', ""), location.into()));
+        lock(&self.named).push((name.replace('`', ""), location.into()));
     }
 
     /// Adds every folder and Parquet file in a folder. Those in a `NAME.db` folder belong to that database.
-    pub fn add_folder(&mut self, folder: &Path) -> Result<()> {
+    pub fn add_folder(&mut self, folder: &str) -> Result<()> {
         self.add_entries(folder, "")
     }
 
-    fn add_entries(&mut self, folder: &Path, prefix: &str) -> Result<()> {
-        let entries = std::fs::read_dir(folder)
-            .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>());
-        let mut paths = entries.map_err(Error::reading(folder))?;
-        paths.sort();
-        for path in paths {
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
+    /// The names in a folder, each with whether it is a folder.
+    fn entries(&self, folder: &str) -> Result<Vec<(String, bool)>> {
+        if is_url(folder) {
+            return self.stores.locate(folder).and_then(|(bucket, path)| bucket.entries(path));
+        }
+        let entry = |entry: std::fs::DirEntry| (entry.file_name().to_string_lossy().into(), entry.path().is_dir());
+        std::fs::read_dir(folder)
+            .and_then(|entries| entries.map(|found| found.map(entry)).collect())
+            .map_err(Error::reading(folder))
+    }
+
+    fn add_entries(&mut self, folder: &str, prefix: &str) -> Result<()> {
+        let mut entries = self.entries(folder)?;
+        entries.sort();
+        for (name, is_folder) in entries.into_iter().filter(|(name, _)| !is_hidden(name)) {
+            let path = format!("{}/{name}", folder.trim_end_matches('/'));
             let stem = name
                 .rsplit_once('.')
                 .filter(|(_, ending)| ending.eq_ignore_ascii_case("parquet"))
                 .map(|(stem, _)| stem);
-            match (stem, name.strip_suffix(".db")) {
-                _ if is_hidden(&name) => {}
-                (_, Some(database)) if path.is_dir() && prefix.is_empty() => {
-                    self.add_entries(&path, &format!("{database}."))?
-                }
-                _ if stem.is_some() || path.is_dir() => {
-                    self.add_table(&format!("{prefix}{}", stem.unwrap_or(&name)), &path.to_string_lossy())
+            match name.strip_suffix(".db") {
+                Some(database) if is_folder && prefix.is_empty() => self.add_entries(&path, &format!("{database}."))?,
+                _ if stem.is_some() || is_folder => {
+                    self.add_table(&format!("{prefix}{}", stem.unwrap_or(&name)), &path)
                 }
                 _ => {}
             }
@@ -50,15 +65,31 @@ impl Warehouse {
         Ok(())
     }
 
+    /// Gives a location this name, with a number added if it is taken, and returns that.
+    pub fn name_for(&self, name: &str, location: &str) -> String {
+        let mut named = lock(&self.named);
+        let is_free = |name: &String| named.iter().all(|(known, path)| !same_name(known, name) || path == location);
+        let name = name.replace('.', "_");
+        let free = (2..).map(|number| format!("{name}_{number}"));
+        let name = [name.clone()].into_iter().chain(free).find(is_free).unwrap_or_default();
+        named.push((name.clone(), location.into()));
+        name
+    }
+
+    pub fn bytes_fetched(&self) -> Option<u64> {
+        self.stores.bytes_fetched()
+    }
+
     pub fn names(&self) -> Vec<String> {
-        self.named.iter().map(|(name, _)| name.clone()).collect()
+        lock(&self.named).iter().map(|(name, _)| name.clone()).collect()
     }
 
     /// The longest match wins: `db.events` is that table if there is one, and else `events`.
     pub fn find(&self, name: &[String]) -> Result<Option<Arc<Table>>> {
-        let by_suffix = (0..name.len())
-            .find_map(|from| self.named.iter().find(|(known, _)| same_name(known, &name[from..].join("."))));
-        let qualified: Vec<_> = self.named.iter().filter(|(known, _)| matches!((known.rsplit_once('.'), name), (Some((_, table)), [only]) if same_name(table, only))).collect();
+        let named = lock(&self.named).clone();
+        let by_suffix =
+            (0..name.len()).find_map(|from| named.iter().find(|(known, _)| same_name(known, &name[from..].join("."))));
+        let qualified: Vec<_> = named.iter().filter(|(known, _)| matches!((known.rsplit_once('.'), name), (Some((_, table)), [only]) if same_name(table, only))).collect();
         if let (None, [first, second, ..]) = (by_suffix, &qualified[..]) {
             return Err(Error::request(
                 format!("the table `{}` may be {} or {}", name.join("."), first.0, second.0),
@@ -69,22 +100,33 @@ impl Warehouse {
     }
 
     pub fn open(&self, name: &str, location: &str) -> Result<Arc<Table>> {
-        let mut opened = self.opened.lock().expect("no thread panics while it holds the lock");
+        let mut opened = lock(&self.opened);
         if let Some((_, table)) = opened.iter().find(|(known, table)| known == location && table.info.name == name) {
             return Ok(table.clone());
         }
-        let table = Arc::new(Table::open(opened.len(), name, location)?);
+        let table = Arc::new(Table::open(opened.len(), name, location, &self.stores)?);
         opened.push((location.into(), table.clone()));
         Ok(table)
     }
 
+    pub fn open_version(&self, id: usize, version: u64) -> Result<Arc<Table>> {
+        let (location, table) = lock(&self.opened)[id].clone();
+        self.open(&table.info.name, &format!("{}@v{version}", split_version(&location).0))
+    }
+
     /// The tables opened so far; a table's id is its position.
     pub fn opened(&self) -> Vec<Arc<Table>> {
-        self.opened
-            .lock()
-            .expect("no thread panics while it holds the lock")
-            .iter()
-            .map(|(_, table)| table.clone())
-            .collect()
+        lock(&self.opened).iter().map(|(_, table)| table.clone()).collect()
+    }
+
+    /// Brings the tables' schemas up to the footers that have been read. Returns whether any had fallen behind.
+    pub fn refresh(&self) -> Result<bool> {
+        let mut any = false;
+        for (_, table) in lock(&self.opened).iter_mut() {
+            if let Some(refreshed) = table.refreshed()? {
+                (*table, any) = (refreshed.into(), true);
+            }
+        }
+        Ok(any)
     }
 }

@@ -5,6 +5,7 @@ mod subset;
 
 use std::sync::Mutex;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::engine::{Batch, Caveats, Engine, Halt, Slot, Subset};
@@ -15,7 +16,7 @@ use crate::query::{self, Col, Node, Operator, Step};
 use crate::spark::Settings;
 use crate::syntax::Source;
 
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Comparison {
     pub format_version: u32,
     pub same: bool,
@@ -30,10 +31,12 @@ pub struct Comparison {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subset: Option<f64>,
     pub notes: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bytes_fetched: Option<u64>,
 }
 
 /// A row that the two results hold a different number of times.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Example {
     pub row: Vec<Option<String>>,
     pub original: u64,
@@ -64,8 +67,8 @@ pub fn verify(
     subset: Option<f64>,
     mask: &Mask,
 ) -> Result<Comparison> {
-    let [original, rewritten] = sources.map(|source| query::compile(source, engine, settings, &[]));
-    let (original, rewritten) = (original?, rewritten?);
+    let compile = |source| query::compile(source, engine, settings, &[]);
+    let (original, rewritten) = engine.settled(|| Ok((compile(sources[0])?, compile(sources[1])?)))?;
     if original.effects != rewritten.effects {
         return Err(undecided("they change tables in different ways, and only the rows of queries are compared"));
     }
@@ -94,7 +97,11 @@ pub fn verify(
             comparer.compare([side(0), side(1)], &mut comparison)?;
         }
     }
-    Ok(Comparison { same: comparison.difference.is_none(), ..comparison })
+    Ok(Comparison {
+        same: comparison.difference.is_none(),
+        bytes_fetched: engine.warehouse.bytes_fetched(),
+        ..comparison
+    })
 }
 
 fn column_difference(steps: [&Step; 2]) -> Option<String> {

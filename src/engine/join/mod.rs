@@ -129,16 +129,16 @@ impl Joiner<'_> {
     fn stream(&self, side: Side, sink: Sink<'_>) -> Flow {
         let slots = self.slots(side);
         let keys = self.join.key_exprs(side).iter().map(|key| self.run.resolved(key)).collect::<Flow<Vec<_>>>()?;
-        self.run.stream(
-            &self.node.inputs[side.index()],
-            &merged(&[&slots[keys.len()..], &values(&columns_of(&keys))]),
-            &|mut batch| {
-                for (slot, key) in self.keys.iter().zip(&keys) {
-                    batch.set(slot.clone(), self.run.evaluator.column(key, &batch));
-                }
-                sink(batch.project(&slots))
-            },
-        )
+        let (input, rows) = (&self.node.inputs[side.index()], std::sync::Mutex::new(0.0));
+        self.run.stream(input, &merged(&[&slots[keys.len()..], &values(&columns_of(&keys))]), &|mut batch| {
+            for (slot, key) in self.keys.iter().zip(&keys) {
+                batch.set(slot.clone(), self.run.evaluator.column(key, &batch));
+            }
+            *lock(&rows) += batch.total_weight();
+            sink(batch.project(&slots))
+        })?;
+        lock(&self.run.engine.streamed_rows).entry(input.signature).or_insert(*lock(&rows));
+        Ok(())
     }
 
     /// If the built side does not fit in memory, both sides are cut by key and joined part by part.

@@ -2,6 +2,7 @@
 
 pub mod naming;
 mod shuffle;
+mod traits;
 pub mod verdict;
 
 use std::collections::BTreeMap;
@@ -21,18 +22,21 @@ pub use shuffle::Examined;
 
 pub fn describe(
     original: &Draft,
-    mut advice: Advice,
+    advice: Advice,
     engine: &Engine,
     settings: &Settings,
     options: &Options,
 ) -> Result<Plan> {
-    let examined = original
+    let mut examined = original
         .operations()
         .into_iter()
         .map(|operation| Examined::of(original, operation, engine, &options.mask))
         .collect::<Result<Vec<_>>>()?;
+    for examined in examined.iter_mut().filter(|_| options.count_salted_keys) {
+        examined.shuffle.traits.salted_shares = traits::salted_shares(&examined.operation, engine)?;
+    }
     let last = advice.draft.as_ref().unwrap_or(original);
-    let mut findings = findings::all(original, &examined, engine);
+    let mut findings = findings::all(original, &examined, engine)?;
     findings::mark_fixed(&mut findings, &advice);
     let memory = findings::memory_advice(last, engine).filter(|_| !options.keep_settings);
     let changes = last
@@ -51,7 +55,8 @@ pub fn describe(
 
     let shown = |text: String| Some(text).filter(|_| !options.mask.is_on());
     let (sql, script) = (last.source.written.clone(), runnable(last, &session, &submit));
-    let shuffles: Vec<_> = examined.into_iter().map(|examined| examined.advised(original, &mut advice)).collect();
+    let shuffles: Vec<_> =
+        examined.into_iter().map(|examined| examined.advised(original, &advice, &options.mask)).collect();
     let mut notes =
         unique(engine.warehouse.opened().iter().flat_map(|table| {
             table.notes.iter().map(|note| format!("{}: {note}", table.info.name)).collect::<Vec<_>>()
@@ -60,10 +65,11 @@ pub fn describe(
     notes.extend(caveats(&advice, &shuffles, engine));
     let mut plan = Plan {
         format_version: FORMAT_VERSION,
+        dialect: original.source.dialect,
         verdict: String::new(),
         shuffles,
         findings,
-        predicted_speedup: (advice.speedup * 100.0).round() / 100.0,
+        predicted_speedup: Some((advice.speedup * 100.0).round() / 100.0),
         settings: session,
         submit_settings: submit,
         assumed: assumed(original.script.steps.last().map_or(settings, |step| &step.settings)),
@@ -73,6 +79,7 @@ pub fn describe(
         sql: shown(sql),
         script: shown(script),
         file: original.source.name.clone(),
+        bytes_fetched: engine.warehouse.bytes_fetched(),
     };
     plan.verdict = verdict::of(&plan);
     Ok(plan)

@@ -262,12 +262,15 @@ impl<'a> Examined<'a> {
             remedy: "none",
             remedy_summary: None,
             rejected: Vec::new(),
+            traits: super::traits::of(&operation, &heat, engine),
         };
         Ok(Self { operation, heat, region, shuffle })
     }
 
-    pub fn advised(self, draft: &Draft, advice: &mut Advice) -> Shuffle {
+    pub fn advised(self, draft: &Draft, advice: &Advice, mask: &Mask) -> Shuffle {
         let (operation, mut shuffle) = (self.operation, self.shuffle);
+        mask.hide_positions(&mut shuffle.partition_rows);
+        mask.hide_positions(&mut shuffle.partition_bytes);
         let place = (operation.kind, draft.source.position(operation.node.span));
         if let Some(decision) = advice.decisions.get(&place) {
             shuffle.rejected = decision.rejected.clone();

@@ -87,8 +87,8 @@ pub fn of(plan: &Plan) -> String {
     };
     let advice = match worst.and_then(|shuffle| shuffle.aqe.as_ref()).map(|aqe| aqe.action) {
         _ if fatal.is_some_and(|finding| finding.name == "key-cast-fails") => String::new(),
-        _ if !change.is_empty() && plan.predicted_speedup >= 1.1 => {
-            format!(" {change} should make the job about {} times as fast.", times(plan.predicted_speedup))
+        _ if let Some(speedup @ 1.1..) = plan.predicted_speedup.filter(|_| !change.is_empty()) => {
+            format!(" {change} should make the job about {} times as fast.", times(speedup))
         }
         _ if let Some(fixed) = plan.findings.iter().find(|finding| finding.fixed) => {
             format!(" {change} removes the finding {}.", fixed.name)

@@ -6,7 +6,6 @@ use crate::plan::draft::Draft;
 use crate::plan::report::Kind;
 use crate::plan::simulate::task_overhead;
 use crate::query::{Node, Operator};
-use crate::spark::cast::to_text;
 use crate::spark::settings::{OPEN_COST, Settings};
 use crate::units::{bytes, number, percent, plural};
 
@@ -61,7 +60,6 @@ pub fn check_scans(draft: &Draft, engine: &Engine) -> Vec<Finding> {
         let subqueries = step.plan.subqueries();
         for node in subqueries.iter().map(AsRef::as_ref).chain([&step.plan]).flat_map(Node::descendants) {
             findings.extend(check_scan(node, &step.settings, draft, engine));
-            findings.extend(check_empty(node, draft, engine));
         }
     }
     findings
@@ -84,7 +82,7 @@ fn check_scan(node: &Node, settings: &Settings, draft: &Draft, engine: &Engine) 
             plural(layout.files, "file"),
             bytes(mean)
         );
-        Some(Finding::new("tiny-input-files", Severity::Warning, line, message))
+        Some(Finding::new("tiny-input-files", Severity::Warning, line, message).about(vec![name.clone()]))
     } else if 4 * busy <= settings.slots() && slowest > 100.0 * task_overhead(settings) {
         let message = format!(
             "Only {} can read {name}, one of them {} of its rows, while the cluster has {} slots. Write it as more files or smaller row groups.",
@@ -94,57 +92,9 @@ fn check_scan(node: &Node, settings: &Settings, draft: &Draft, engine: &Engine) 
         );
         Some(Finding {
             effect: slowest / draft.simulation.time,
-            ..Finding::new("few-input-splits", Severity::Warning, line, message)
+            ..Finding::new("few-input-splits", Severity::Warning, line, message).about(vec![name.clone()])
         })
     } else {
         None
     }
-}
-
-/// A table that gives no rows makes every load look harmless.
-fn check_empty(node: &Node, draft: &Draft, engine: &Engine) -> Option<Finding> {
-    let (scan_node, is_filtered) =
-        if let Operator::Filter(_) = node.op { (&node.inputs[0], true) } else { (node, false) };
-    let Operator::Scan(scan) = &scan_node.op else { return None };
-    let (name, line) = (&scan.table.name, draft.source.line(scan_node.span));
-    if !is_filtered || scan.table.rows == 0.0 {
-        return (!is_filtered && scan.table.rows == 0.0).then(|| {
-            Finding::new(
-                "empty-input",
-                Severity::Warning,
-                line,
-                format!("{name} has no rows, so nothing can be learnt from it."),
-            )
-        });
-    }
-    // The branches of a rewrite are empty on a day when their keys are gone.
-    let is_branch = draft.source.filled.contains("unskew_") && engine.layout(scan_node).files > 0;
-    if is_branch || engine.has_rows(node) {
-        return None;
-    }
-    let table = engine.files_of(scan.table.id);
-    let folders = &scan.table.columns[scan.table.columns.len() - scan.table.partition_columns..];
-    let newest = table.folder_values.iter().max().filter(|_| !folders.is_empty()).map(|values| {
-        // Only dates and numbers are named: other folder values may be personal.
-        let shown = folders
-            .iter()
-            .zip(values)
-            .take_while(|(field, _)| field.data_type.is_datetime() || field.data_type.is_numeric());
-        shown
-            .map(|(field, value)| {
-                format!("{}={}", field.name, to_text(value, &field.data_type, crate::spark::datetime::Zone::UTC))
-            })
-            .collect::<Vec<_>>()
-            .join("/")
-    });
-    let newest = newest
-        .filter(|folder| !folder.is_empty())
-        .map(|folder| format!(" Its newest partition is {folder}."))
-        .unwrap_or_default();
-    Some(Finding::new(
-        "empty-input",
-        Severity::Warning,
-        line,
-        format!("No row of {name} passes the filter, so nothing can be learnt from it.{newest} Is the data late?"),
-    ))
 }

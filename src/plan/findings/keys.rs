@@ -1,7 +1,9 @@
 //! Findings about the keys themselves: casts that lose them, placeholders, and random salts.
 
 use super::{Case, Finding, Severity};
+use crate::error::Result;
 use crate::plan::keys::equation;
+use crate::query::expr::all_of;
 use crate::query::{Expr, Op};
 use crate::spark::cast::can_fail;
 use crate::spark::{Side, Value};
@@ -34,7 +36,7 @@ fn is_placeholder(value: &Value) -> bool {
 
 pub fn check(case: &Case<'_>) -> Vec<Finding> {
     let (operation, shuffle) = (&case.examined.operation, &case.examined.shuffle);
-    let mut findings = failed_casts(case);
+    let mut findings = Vec::new();
     let is_flag = operation.node.keys(Side::Left).iter().any(|key| key.data_type == crate::spark::DataType::Boolean);
     let is_varied =
         operation.feeds.iter().filter_map(|feed| case.engine.loads(feed)).any(|loads| loads.keys.distinct.value > 50.0);
@@ -65,7 +67,7 @@ pub fn check(case: &Case<'_>) -> Vec<Finding> {
     findings
 }
 
-fn failed_casts(case: &Case<'_>) -> Vec<Finding> {
+pub fn failed_casts(case: &Case<'_>) -> Result<Vec<Finding>> {
     let node = case.examined.operation.node;
     let keys = Side::BOTH.into_iter().flat_map(|side| node.keys(side).into_iter().map(move |key| (side, key)));
     let finding = |(side, key): (Side, Expr)| {
@@ -74,9 +76,12 @@ fn failed_casts(case: &Case<'_>) -> Vec<Finding> {
             .inputs
             .get(side.index())
             .filter(|_| case.examined.shuffle.measured && can_fail(&before.data_type, &key.data_type))?;
-        // The files were read a moment ago, to measure this very operation.
         let tests = [key.clone().null_test(), before.clone().null_test()];
-        let failed = case.engine.count_keys(input, &tests, &[vec![true.into(), false.into()]]).ok()??[0];
+        let failed =
+            match case.engine.count_passing(input, vec![all_of(vec![tests[0].clone(), tests[1].clone().negated()])]) {
+                Ok(counts) => counts?[0],
+                Err(error) => return Some(Err(error)),
+            };
         let name = key.columns().first().map(|column| column.name.clone()).unwrap_or_default();
         let what = format!(
             "Spark casts `{name}` from {} to {} for this key, and {} rows do not convert",
@@ -86,18 +91,20 @@ fn failed_casts(case: &Case<'_>) -> Vec<Finding> {
         );
         let meet =
             if case.examined.shuffle.broadcast { " and match nothing" } else { ", match nothing and meet in one task" };
-        (failed >= 0.5).then(|| match rules.ansi {
-            true => case.finding(
-                "key-cast-fails",
-                Severity::Error,
-                format!("{what}: with ANSI on, the query fails. Use try_cast, or compare both sides as text."),
-            ),
-            false => case.finding(
-                "key-cast-to-null",
-                Severity::Warning,
-                format!("{what}. They become NULL{meet}. Filter them out, or compare both sides as text."),
-            ),
-        })
+        (failed >= 0.5)
+            .then(|| match rules.ansi {
+                true => case.finding(
+                    "key-cast-fails",
+                    Severity::Error,
+                    format!("{what}: with ANSI on, the query fails. Use try_cast, or compare both sides as text."),
+                ),
+                false => case.finding(
+                    "key-cast-to-null",
+                    Severity::Warning,
+                    format!("{what}. They become NULL{meet}. Filter them out, or compare both sides as text."),
+                ),
+            })
+            .map(Ok)
     };
     keys.filter_map(finding).collect()
 }

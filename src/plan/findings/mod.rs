@@ -2,6 +2,7 @@
 
 mod broadcasts;
 mod files;
+mod inputs;
 mod keys;
 mod memory;
 mod tasks;
@@ -15,10 +16,11 @@ use super::operations::{Operation, as_broadcast};
 use super::report::{Finding, Severity};
 use super::search::{Advice, region};
 use crate::engine::Engine;
+use crate::error::Result;
 use crate::remedy::Target;
 use crate::spark::Side;
 
-pub const FINDINGS: [&str; 21] = [
+pub const FINDINGS: [&str; 22] = [
     "straggler",
     "output-explosion",
     "join-without-equality",
@@ -40,6 +42,7 @@ pub const FINDINGS: [&str; 21] = [
     "few-input-splits",
     "empty-input",
     "not-measured",
+    "missing-table",
 ];
 
 /// One operation under examination.
@@ -51,7 +54,11 @@ struct Case<'a> {
 
 impl Finding {
     pub fn new(name: &'static str, severity: Severity, line: usize, message: String) -> Self {
-        Self { name, severity, line, message, fixed: false, effect: 0.0 }
+        Self { name, severity, line, message, fixed: false, effect: 0.0, tables: Vec::new() }
+    }
+
+    pub fn about(self, tables: Vec<String>) -> Self {
+        Self { tables, ..self }
     }
 }
 
@@ -68,23 +75,26 @@ impl Case<'_> {
     }
 }
 
-pub fn all(draft: &Draft, examined: &[Examined<'_>], engine: &Engine) -> Vec<Finding> {
+pub fn all(draft: &Draft, examined: &[Examined<'_>], engine: &Engine) -> Result<Vec<Finding>> {
     let checks: [fn(&Case<'_>) -> Vec<Finding>; 5] =
         [tasks::check, keys::check, broadcasts::check, memory::check, files::check_write];
-    let mut findings: Vec<Finding> = examined
-        .iter()
-        .flat_map(|examined| checks.iter().flat_map(|check| check(&Case { draft, examined, engine })))
-        .collect();
+    let mut findings = Vec::new();
+    for examined in examined {
+        let case = Case { draft, examined, engine };
+        let found = checks.iter().flat_map(|check| check(&case)).chain(keys::failed_casts(&case)?);
+        findings.extend(found.map(|finding| finding.about(examined.shuffle.traits.tables.clone())));
+    }
     findings.extend(files::check_scans(draft, engine));
+    findings.extend(inputs::check(draft, engine)?);
     findings.extend(draft.script.remarks.iter().map(|remark| {
         Finding::new("ignored-hint", Severity::Warning, draft.source.line(remark.span), format!("{}.", remark.message))
     }));
-    findings
+    Ok(findings)
 }
 
-pub fn of(draft: &Draft, engine: &Engine) -> crate::error::Result<Vec<Finding>> {
+pub fn of(draft: &Draft, engine: &Engine) -> Result<Vec<Finding>> {
     let examined = draft.operations().into_iter().map(|operation| Examined::of(draft, operation, engine, &Mask::Ranks));
-    Ok(all(draft, &examined.collect::<Result<Vec<_>, _>>()?, engine))
+    all(draft, &examined.collect::<Result<Vec<_>>>()?, engine)
 }
 
 /// Marks the findings of which the advised script has no more, going by their names.

@@ -5,6 +5,7 @@ use crate::plan::describe::verdict::imbalance;
 use crate::plan::keys::equation;
 use crate::plan::report::Kind;
 use crate::plan::simulate::task_overhead;
+use crate::query::Gap;
 use crate::spark::settings::SPECULATION;
 use crate::units::{number, percent, times};
 
@@ -18,6 +19,10 @@ const FAN_OUT: f64 = 10.0;
 
 pub fn check(case: &Case<'_>) -> Vec<Finding> {
     let (shuffle, settings) = (&case.examined.shuffle, case.settings());
+    let is_missing = |gap: Gap| case.draft.script.missing.iter().any(|table| table.span == gap.span);
+    if case.examined.operation.loads(case.engine).is_err_and(is_missing) {
+        return Vec::new();
+    }
     if let (false, Some(reason)) = (shuffle.measured, &shuffle.reason) {
         return vec![case.finding(
             "not-measured",
@@ -106,12 +111,7 @@ fn explosion(case: &Case<'_>) -> Option<Finding> {
     // Once a rewrite has spread the key evenly, the fan-out has been accepted.
     let waits = region.stage_time - region.even_time > NOTICEABLE * case.draft.simulation.time
         && region.stage_time > 3.0 * region.even_time;
-    let is_rewritten = join
-        .keys
-        .iter()
-        .flat_map(|pair| pair.sides[0].columns().into_iter().chain(pair.sides[1].columns()))
-        .any(|column| column.name.starts_with("unskew_"));
-    let severity = if is_rewritten {
+    let severity = if node.salt().is_some() {
         Severity::Note
     } else if waits || is_heavy {
         Severity::Error

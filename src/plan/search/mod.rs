@@ -153,7 +153,7 @@ pub fn advise(original: &Draft, engine: &Engine, settings: &Settings, options: &
         fraction: engine.options.sample.map_or(1.0, |sample| sample.fraction) * TRIAL_ROWS / largest,
         seed: 0,
     });
-    let sampled = sample.map(|sample| engine.sampled(Some(sample)));
+    let sampled = sample.map(|sample| engine.sampled(sample));
     let engine = sampled.as_ref().unwrap_or(engine);
     let before = Draft::new(original.source.clone(), Vec::new(), engine, settings)?;
     // Where the tables are large or one task holds up the job, a few trials are worth their time however long each takes.

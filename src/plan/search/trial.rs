@@ -5,12 +5,12 @@ use crate::error::{Error, Result};
 use crate::plan::draft::{Draft, same_results};
 use crate::plan::findings::dangers;
 use crate::plan::heat::{Heat, Hot};
-use crate::plan::operations::{Kind, Operation, as_broadcast};
+use crate::plan::operations::{Kind, Operation};
 use crate::plan::report::Rejection;
 use crate::plan::simulate::task_overhead;
+use crate::plan::site::Sampler;
 use crate::remedy::{Proposal, REMEDIES, Remedy, Site, Target};
 use crate::spark::Side;
-use crate::spark::memory::sort_bytes;
 use crate::syntax::edit::{self, Edited};
 use crate::units::times;
 
@@ -42,7 +42,7 @@ impl Search<'_> {
 
     /// The trial that wins at this operation, if any does, and why the other remedies lose.
     pub(super) fn weigh(&self, current: &Draft, operation: &Operation<'_>) -> Result<(Option<Trial>, Vec<Rejection>)> {
-        let (engine, node, forced) = (self.engine, operation.node, self.options.forced.is_some());
+        let (engine, forced) = (self.engine, self.options.forced.is_some());
         let dangers = dangers(current, operation, engine);
         let remedies: Vec<&Remedy> =
             REMEDIES.iter().filter(|remedy| self.applies(remedy, operation, &dangers)).collect();
@@ -62,29 +62,9 @@ impl Search<'_> {
             })
             .map(Hot::heavy)
             .collect();
-        let listed = |side: Side| {
-            heavy.iter().map(|key| (key.values.clone(), key.rows[side.index()].max(1.0))).collect::<Vec<_>>()
-        };
-        // A file that cannot be read stops the trial that follows, so a failed sample need not.
-        let sample = |side: Side, column: &_| {
-            engine
-                .sample_within_keys(&node.inputs[side.index()], &node.keys(side), &listed(side), column)
-                .unwrap_or_default()
-        };
-        let site = Site {
-            source: &current.source,
-            outline: &current.script.outline,
-            settings: &operation.step.settings,
-            plan: &operation.step.plan,
-            node,
-            heavy: heavy.clone(),
-            sort_bytes: sort_bytes(heat.rows.iter().sum(), heat.bytes.iter().sum()),
-            work: heat.work,
-            as_broadcast: Side::BOTH.map(|side| node.as_join().and_then(|_| as_broadcast(node, side, engine))),
-            obstacle: region(current, operation).and_then(|region| region.forecast.as_ref()?.obstacle()),
-            forced,
-            sample: &sample,
-        };
+        let sampler = Sampler::new(operation, &heavy, engine);
+        let sample = |side: Side, column: &_| sampler.sample(side, column);
+        let site = Site { forced, ..sampler.site(current, heat, &sample) };
         let (now, dangers_now) = (current.simulation.time, self.danger_count(current));
         let enough = (MIN_STAGE_SAVING * region(current, operation).map_or(0.0, |region| region.stage_time))
             .max(MIN_TOTAL_SAVING * now)
@@ -93,10 +73,9 @@ impl Search<'_> {
         let (mut tried, mut rejected) = (Vec::new(), Vec::new());
         let waiting = region(current, operation).map_or(f64::MAX, |region| region.stage_time - region.even_time);
         for remedy in remedies.into_iter().filter(|remedy| forced || (remedy.is_relevant)(&site)) {
-            // These only even out the tasks, at the price of copies or a second scan.
             let is_even = best
                 .as_ref()
-                .is_some_and(|(best, _)| now - best.draft.simulation.time > 0.97 * waiting && !is_costly(best.remedy));
+                .is_some_and(|(best, _)| now - best.draft.simulation.time > 0.97 * waiting && !best.remedy.is_costly);
             let needs_heat = forced
                 && matches!(remedy.target, Target::ShuffledJoin | Target::Window | Target::Aggregate)
                 && site.heavy.is_empty();
@@ -106,7 +85,7 @@ impl Search<'_> {
                 (remedy.propose)(&site)
             };
             let proposals = match proposals {
-                Ok(_) if is_even && is_costly(remedy) => Err("a smaller change already evens out the tasks".into()),
+                Ok(_) if is_even && remedy.is_costly => Err("a smaller change already evens out the tasks".into()),
                 other => other,
             };
             let mut outcome = proposals.as_ref().map(|_| f64::MAX).map_err(Clone::clone);
@@ -137,6 +116,7 @@ impl Search<'_> {
                 Err(reason) => rejected.push(Rejection { remedy: remedy.name, reason }),
             }
         }
+        sampler.finish()?;
         let best = best.map(|(trial, _)| trial);
         let winner = best.as_ref().map(|trial| (trial.remedy.name, now / trial.draft.simulation.time));
         let losers = tried.into_iter().filter(|(name, _)| winner.is_none_or(|(best, _)| best != *name));
@@ -188,10 +168,6 @@ impl Search<'_> {
             .map(|draft| Trial { draft, edited, remedy, summary: proposal.summary })
             .ok_or_else(|| NOT_TRIED.into()))
     }
-}
-
-fn is_costly(remedy: &Remedy) -> bool {
-    matches!(remedy.name, "salt" | "grid" | "split")
 }
 
 fn why_not(speedup: f64, winner: Option<f64>) -> String {

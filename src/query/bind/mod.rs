@@ -35,6 +35,8 @@ pub struct Script {
     pub outline: Outline,
     /// Hints that Spark will ignore.
     pub remarks: Vec<Remark>,
+    /// Tables that are not there, where the catalog tolerates that.
+    pub missing: Vec<Missing>,
     /// What the statements do to tables beyond the rows that they compute, in order.
     pub effects: Vec<String>,
     /// Each `SET` and `RESET` in the text: its key (none for all keys) and its place.
@@ -54,6 +56,13 @@ pub struct Step {
 pub struct Remark {
     pub span: Span,
     pub message: String,
+}
+
+#[derive(Debug)]
+pub struct Missing {
+    pub name: String,
+    pub span: Span,
+    pub cause: Error,
 }
 
 /// A plan and the names of its columns.
@@ -78,6 +87,7 @@ struct Binder<'a> {
     ctes: Ctes,
     outline: Outline,
     remarks: Vec<Remark>,
+    missing: Vec<Missing>,
 }
 
 impl Binder<'_> {

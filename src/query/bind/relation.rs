@@ -144,7 +144,7 @@ impl Binder<'_> {
                 self.outline.blocks[block].has_unresolved = true;
                 self.relation(relation, block, outer)?
             }
-            FactorKind::Table(path) => self.table(path)?,
+            FactorKind::Table(path) => self.table_at_version(path, factor.version)?,
             FactorKind::Query(query) => self.query(query, outer)?,
             FactorKind::Values(rows) => self.values(rows)?,
             FactorKind::Function(call) => self.table_function(call, block)?,
@@ -158,6 +158,7 @@ impl Binder<'_> {
         } else {
             None
         };
+        self.outline.blocks[block].is_branch |= table_name.is_some_and(|name| name.text.starts_with(outline::PREFIX));
         let name = factor.alias.as_ref().map(|alias| &alias.name).or(table_name).map(|name| name.text.clone());
         bound.plan = self.hinted(bound.plan, name.as_deref(), block);
         let written = outline::Factor {

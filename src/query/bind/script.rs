@@ -20,6 +20,7 @@ fn binder<'a>(source: &'a Source, catalog: &'a dyn Catalog, settings: &Settings)
         ctes: None,
         outline: Default::default(),
         remarks: Vec::new(),
+        missing: Vec::new(),
     }
 }
 
@@ -51,7 +52,14 @@ pub fn compile(
     if steps.is_empty() {
         return Err(Error::file(&source.name, "it holds no query", "give a SELECT, INSERT, CREATE TABLE AS or MERGE"));
     }
-    Ok(Script { steps, outline: binder.outline, remarks: binder.remarks, effects, assignments })
+    Ok(Script {
+        steps,
+        outline: binder.outline,
+        remarks: binder.remarks,
+        missing: binder.missing,
+        effects,
+        assignments,
+    })
 }
 
 fn effect(statement: &Statement, source: &Source) -> Option<String> {

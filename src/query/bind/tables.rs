@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::relation::unknown;
 use super::scope::Scope;
-use super::{Binder, Bound};
-use crate::error::{Result, nearest};
+use super::{Binder, Bound, Missing};
+use crate::error::{Error, Result, nearest};
 use crate::query::column::{Definition, Origin};
 use crate::query::outline::Named;
 use crate::query::tree::Scan;
@@ -62,10 +62,7 @@ pub fn is_path_table(path: &[Name]) -> bool {
 
 impl Table {
     pub fn of_files(info: Arc<TableInfo>) -> Self {
-        let partitioned_by = info.columns[info.columns.len() - info.partition_columns..]
-            .iter()
-            .map(|field| field.name.clone())
-            .collect();
+        let partitioned_by = info.folders.iter().map(|field| field.name.clone()).collect();
         Self {
             columns: info.columns.clone(),
             partitioned_by,
@@ -123,6 +120,10 @@ impl Binder<'_> {
     }
 
     pub(super) fn table(&mut self, path: &[Name]) -> Result<Bound> {
+        self.table_at_version(path, None)
+    }
+
+    pub(super) fn table_at_version(&mut self, path: &[Name], version: Option<u64>) -> Result<Bound> {
         let span = path_span(path);
         let qualifier: Vec<String> = self
             .tables
@@ -143,12 +144,18 @@ impl Binder<'_> {
                 return Ok(unknown(Gap::new("a recursive CTE", link.cte.name.span)));
             }
             (Some(link), _) => (link.cte.query.clone(), link.cte.columns.clone(), link.earlier.clone()),
-            (None, _) => match self.entry(path)? {
-                Some(Entry::View { columns, query }) => (query, columns, None),
-                Some(Entry::Table(table)) => {
+            (None, _) => match self.entry(path) {
+                Ok(Some(Entry::View { columns, query })) => (query, columns, None),
+                Ok(Some(Entry::Table(mut table))) => {
+                    if let Some(version) = version {
+                        let info = self.files_named(path)?.ok_or_else(|| self.missing_table(path))?;
+                        table = Table::of_files(self.catalog.version_of(&info, version)?);
+                    }
                     return self.read(&table, span).and_then(|bound| self.renamed(bound, &qualifier, &[]));
                 }
-                _ => return Err(self.missing_table(path)),
+                Ok(_) => return self.absent(path, self.missing_table(path)),
+                Err(error) if error.is_absence() => return self.absent(path, error),
+                Err(error) => return Err(error),
             },
         };
         // While a view is expanded its own name is not in reach, which also stops a cycle.
@@ -161,7 +168,15 @@ impl Binder<'_> {
         self.renamed(bound?, &qualifier, &columns)
     }
 
-    fn missing_table(&self, path: &[Name]) -> crate::error::Error {
+    fn absent(&mut self, path: &[Name], cause: Error) -> Result<Bound> {
+        if !self.catalog.tolerates_missing() {
+            return Err(cause);
+        }
+        self.missing.push(Missing { name: dotted(path), span: path_span(path), cause });
+        Ok(unknown(Gap::new("a missing table", path_span(path))))
+    }
+
+    fn missing_table(&self, path: &[Name]) -> Error {
         let name = dotted(path);
         if matches!(path, [format, _] if ["csv", "json", "orc", "avro", "text"].iter().any(|known| same_name(known, &format.text)))
         {
@@ -206,12 +221,10 @@ impl Binder<'_> {
     fn read_part(&mut self, table: &Table, part: &Part, span: Span) -> Result<Bound> {
         let (columns, op): (Vec<Col>, _) = match &part.content {
             Content::Files(info) => {
-                let first_folder = info.columns.len() - info.partition_columns;
                 let columns: Vec<Col> = info
                     .columns
                     .iter()
-                    .enumerate()
-                    .map(|(at, field)| stored(info, field, Vec::new(), at >= first_folder, span))
+                    .map(|field| stored(info, field, Vec::new(), info.folders.contains(field), span))
                     .collect();
                 let named = |name: &Name| columns.iter().find(|column| same_name(&column.name, &name.text)).cloned();
                 let buckets = table

@@ -13,6 +13,7 @@ mod subqueries;
 use std::sync::Arc;
 
 pub use join_strategy::is_constant;
+pub use signature::digest;
 
 use super::expr::Subquery;
 use super::{Catalog, Col, Node, Op};

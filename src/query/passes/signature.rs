@@ -24,6 +24,14 @@ pub fn sign(node: &mut Node) {
     node.signature = signer.state.finish();
 }
 
+/// A hash of a question about a planned node: some expressions on its rows, and whatever else is asked.
+pub fn digest(node: &Node, exprs: &[Expr], rest: impl Hash) -> u64 {
+    let mut signer = Signer { state: DefaultHasher::new(), known: node.output.clone() };
+    signer.add((node.signature, rest));
+    exprs.iter().for_each(|expr| signer.expr(expr));
+    signer.state.finish()
+}
+
 impl Signer {
     fn add(&mut self, value: impl Hash) {
         value.hash(&mut self.state);

@@ -2,17 +2,16 @@
 
 use super::keys::WrittenKeys;
 use super::salts::spreading_columns;
-use super::{KEPT, indented, qualified, render, wrapped};
+use super::{KEPT, indented, qualified_in, render, wrapped};
 use crate::query::outline::{Block, Condition, Factor};
 use crate::remedy::{Declined, Site, require};
 use crate::spark::Side;
-use crate::syntax::Edit;
-use crate::syntax::literal::identifier;
+use crate::syntax::{Dialect, Edit};
 
 /// One side's value for the new key.
 pub struct Term {
     pub sql: String,
-    /// It is a generator, which only a select list can hold.
+    /// It is an array, and each row is repeated for each of its elements.
     pub repeats_rows: bool,
 }
 
@@ -41,6 +40,11 @@ pub fn spreading(
 }
 
 pub fn add_key(site: &Site<'_>, keys: &WrittenKeys<'_>, terms: [Term; 2]) -> Result<Vec<Edit>, Declined> {
+    let dialect = site.source.dialect;
+    require(
+        dialect == Dialect::Spark || !keys.is_using(),
+        "this engine treats USING columns differently; write it with ON",
+    )?;
     let (name, mut edits, mut operands, mut wrapped_factors) = (site.fresh("salt"), Vec::new(), Vec::new(), Vec::new());
     for (side, term) in Side::BOTH.into_iter().zip(terms) {
         if !term.repeats_rows && !keys.is_using() {
@@ -50,11 +54,12 @@ pub fn add_key(site: &Site<'_>, keys: &WrittenKeys<'_>, terms: [Term; 2]) -> Res
         let factor = keys.factor(side)?;
         require_wrappable(keys, side, factor, term.repeats_rows)?;
         let alias = site.alias_for(factor, side.name());
-        let table = render(
-            include_str!("../../../sql/salt.sql"),
-            "table",
-            &[("salt", &term.sql), ("name", &name), ("table", KEPT), ("alias", &alias)],
-        );
+        let values = [("salt", &*term.sql), ("name", &name), ("table", KEPT), ("alias", &alias)];
+        let table = if term.repeats_rows {
+            dialect.form("copies", &values)
+        } else {
+            render(include_str!("../../../sql/salt.sql"), "table", &values)
+        };
         edits.extend(site.surround(factor.span, &[factor.span], &table));
         operands.push(format!("{alias}.{name}"));
         wrapped_factors.push(factor);
@@ -74,7 +79,7 @@ pub fn add_key(site: &Site<'_>, keys: &WrittenKeys<'_>, terms: [Term; 2]) -> Res
             )
         }
     });
-    Ok([edits, spell_out_stars(keys.block, &wrapped_factors)?].concat())
+    Ok([edits, spell_out_stars(keys.block, &wrapped_factors, dialect)?].concat())
 }
 
 /// A table that is only part of its side computes the new key before the joins in between.
@@ -114,7 +119,7 @@ fn require_wrappable(keys: &WrittenKeys<'_>, side: Side, factor: &Factor, repeat
 }
 
 /// Replaces each `*` that would show the new column by the columns that it stood for.
-fn spell_out_stars(block: &Block, widened: &[&Factor]) -> Result<Vec<Edit>, Declined> {
+fn spell_out_stars(block: &Block, widened: &[&Factor], dialect: Dialect) -> Result<Vec<Edit>, Declined> {
     let has_using = block.joins.iter().any(|join| matches!(join.condition, Condition::Using(_)));
     let mut edits = Vec::new();
     for star in &block.stars {
@@ -122,6 +127,7 @@ fn spell_out_stars(block: &Block, widened: &[&Factor]) -> Result<Vec<Edit>, Decl
         if !has_using && widened.iter().all(|factor| comes_from(factor) == 0) {
             continue;
         }
+        require(dialect == Dialect::Spark || !has_using, "this engine orders the columns of USING differently")?;
         require(star.is_item, "a * inside an expression would show the salt")?;
         // Tables that gain no column keep their own star, so that columns added to them later still appear.
         let spelled = star.columns.iter().filter_map(|named| {
@@ -134,9 +140,9 @@ fn spell_out_stars(block: &Block, widened: &[&Factor]) -> Result<Vec<Edit>, Decl
                 .and_then(|factor| Some((factor, factor.name.as_ref()?)))
             {
                 Some((factor, name)) => {
-                    (factor.columns[0].name == named.name).then(|| format!("{}.*", identifier(name)))
+                    (factor.columns[0].name == named.name).then(|| format!("{}.*", dialect.identifier(name)))
                 }
-                None => Some(qualified(named)),
+                None => Some(qualified_in(dialect, named)),
             }
         });
         edits.push(Edit::replace(star.span, wrapped(&spelled.collect::<Vec<_>>(), ", ")));

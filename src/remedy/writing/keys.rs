@@ -1,6 +1,6 @@
 //! A join's keys as the user wrote them, and tests for hot keys that both sides answer alike.
 
-use super::{PREFIX, qualified, require_editable, wrapped};
+use super::{qualified, require_editable, wrapped};
 use crate::query::Expr;
 use crate::query::expr::columns_of;
 use crate::query::outline::{Block, Condition, Equality, Factor, WrittenJoin};
@@ -67,15 +67,13 @@ impl<'a> WrittenKeys<'a> {
     pub fn for_rewriting(site: &Site<'a>) -> Result<Self, Declined> {
         let keys = Self::of(site)?;
         require_editable(keys.block)?;
-        let is_ours = |text: &str| text.contains(PREFIX) || text.contains("xxhash64(");
-        let salted = keys.pairs.iter().any(|pair| is_ours(site.source.text(pair.equality.span)));
-        let split = keys
-            .block
-            .factors
-            .iter()
-            .filter(|factor| matches!(factor.name.as_deref(), Some("l" | "r")))
-            .any(|factor| site.source.text(factor.span).contains(PREFIX));
-        require(!salted && !split, "this join is already the result of a rewrite")?;
+        let is_split = site.outline.blocks.iter().any(|inner| {
+            inner.is_branch
+                && keys.block.factors.iter().any(|factor| {
+                    matches!(factor.name.as_deref(), Some("l" | "r")) && factor.span.contains(inner.select.span)
+                })
+        });
+        require(site.node.salt().is_none() && !is_split, "this join is already the result of a rewrite")?;
         require(
             keys.pairs.iter().all(|pair| pair.operands.iter().all(|operand| operand.is_stable())),
             "its key may differ from one evaluation to the next",
@@ -131,11 +129,13 @@ impl<'a> WrittenKeys<'a> {
             if value.is_null() {
                 return (!pair.casts_text()).then_some(None);
             }
-            literal::typed(
-                &cast::cast(value, common, &data_type, site.settings.rules().with_ansi(true)).ok()?,
-                &data_type,
-            )
-            .map(Some)
+            site.source
+                .dialect
+                .constant(
+                    &cast::cast(value, common, &data_type, site.settings.rules().with_ansi(true)).ok()?,
+                    &data_type,
+                )
+                .map(Some)
         };
         self.pairs.iter().map(constant).collect()
     }

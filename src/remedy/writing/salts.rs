@@ -1,11 +1,12 @@
 //! Chooses the columns that tell a hot key's rows apart, and salts that land where they are wanted.
 
-use super::{qualified, render, wrapped};
+use super::qualified_in;
 use crate::query::Col;
 use crate::query::outline::Named;
 use crate::remedy::{Heavy, Site};
 use crate::spark::hash::{self, partition};
 use crate::spark::{DataType, Side};
+use crate::syntax::Dialect;
 
 const MAX_COLUMNS: usize = 8;
 
@@ -15,19 +16,21 @@ pub fn is_usable(column: &Col) -> bool {
 }
 
 /// Every stored column in reach. Computed ones are left out: evaluating one that was unused could raise an error.
-pub fn stored_columns(names: &[Named]) -> Vec<String> {
+pub fn stored_columns(names: &[Named], dialect: Dialect) -> Vec<String> {
     names
         .iter()
-        .filter(|named| named.column.is_stored() && is_usable(&named.column))
+        .filter(|named| named.column.is_stored() && is_usable(&named.column) && dialect.hashes(&named.column.data_type))
         .take(MAX_COLUMNS)
-        .map(qualified)
+        .map(|named| qualified_in(dialect, named))
         .collect()
 }
 
 /// Columns that the shuffle carries anyway, if they vary enough within the hottest key; else `fallback`'s stored ones.
 pub fn spreading_columns(site: &Site<'_>, side: Side, names: &[Named], fallback: &[Named]) -> Vec<String> {
+    let dialect = site.source.dialect;
     let carried = names
         .iter()
+        .filter(|named| dialect.hashes(&named.column.data_type))
         .filter(|named| is_usable(&named.column) && site.node.inputs[side.index()].output.contains(&named.column));
     let hottest = (0..site.heavy.len())
         .max_by(|a, b| site.heavy[*a].rows[side.index()].total_cmp(&site.heavy[*b].rows[side.index()]));
@@ -38,29 +41,16 @@ pub fn spreading_columns(site: &Site<'_>, side: Side, names: &[Named], fallback:
             hottest.and_then(|key| (site.sample)(side, &named.column).into_iter().nth(key)).unwrap_or_default();
         values.dedup();
         if values.len() as f64 >= enough && values.len() > 1 {
-            return vec![qualified(named)];
+            return vec![qualified_in(dialect, named)];
         }
         combinations *= values.len().max(1) as f64;
-        chosen.extend((values.len() > 1).then(|| qualified(named)));
+        chosen.extend((values.len() > 1).then(|| qualified_in(dialect, named)));
     }
     if combinations >= enough && !chosen.is_empty() {
         chosen
     } else {
-        crate::query::column::unique(chosen.into_iter().chain(stored_columns(fallback)))
+        crate::query::column::unique(chosen.into_iter().chain(stored_columns(fallback, dialect)))
     }
-}
-
-/// A number from 0 to `count - 1` that depends only on the row.
-pub fn position(columns: &[String], count: usize) -> String {
-    render(
-        include_str!("../../../sql/salt.sql"),
-        "position",
-        &[("columns", &columns.join(", ")), ("count", &count.to_string())],
-    )
-}
-
-pub fn array(salts: &[i32]) -> String {
-    format!("array({})", wrapped(&salts.iter().map(i32::to_string).collect::<Vec<_>>(), ", "))
 }
 
 /// The hash of a key, on which the hash of its salt is chained.
@@ -72,6 +62,9 @@ pub fn key_hash(key: &Heavy, types: &[DataType]) -> i32 {
 ///
 /// The partitions are evenly spaced, because AQE merges neighbours whose input is small, and step past busy ones.
 pub fn steer(site: &Site<'_>, keys: &[(i32, usize)], rising: bool) -> Vec<Vec<i32>> {
+    if site.source.dialect != Dialect::Spark {
+        return keys.iter().map(|(_, needed)| (1..).take(*needed).collect()).collect();
+    }
     let (count, cells) = (site.work.len().max(1), keys.iter().map(|(_, salts)| salts).sum::<usize>().max(1));
     // The other keys move too, to where salt 0 sends them; a heavy one among them makes its partition busy.
     let types = site.key_types();

@@ -2,8 +2,9 @@
 
 use super::keys::{bracketed, is_any_key, own_constants};
 use super::relocation::Relocation;
-use super::{PREFIX, require_editable};
+use super::require_editable;
 use crate::query::expr::WindowShape;
+use crate::query::outline::PREFIX;
 use crate::query::outline::{Block, WrittenCall};
 use crate::query::{Op, Operator};
 use crate::remedy::{Declined, Heavy, Site, require};
@@ -47,7 +48,7 @@ impl<'a> WindowRewrite<'a> {
         )?;
         require(!site.heavy.is_empty(), "no key is hot")?;
         let from = block.select.from.as_ref().ok_or("it reads no table")?.span();
-        require(!site.source.text(from).starts_with(PREFIX), "this window is already the result of a rewrite")?;
+        require(!block.is_branch, "this window is already the result of a rewrite")?;
         let source = block.select.filter.as_ref().map_or(from, |filter| from.to(filter.span));
         let repeatable =
             site.node.inputs[0].is_repeatable() && site.node.op.expressions().iter().all(|operand| operand.is_stable());

@@ -54,11 +54,6 @@ pub fn named(name: &str) -> impl Iterator<Item = &'static Function> {
     FAMILIES.into_iter().flatten().filter(move |function| function.names.split(' ').any(|known| known == name))
 }
 
-/// Every name that we evaluate.
-pub fn names() -> impl Iterator<Item = &'static str> {
-    FAMILIES.into_iter().flatten().flat_map(|function| function.names.split(' '))
-}
-
 impl Function {
     const fn new(
         names: &'static str,

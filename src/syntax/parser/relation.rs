@@ -117,14 +117,19 @@ impl Parser<'_> {
                 FactorKind::Table(path)
             }
         };
-        if self.eat_any(&["version as of", "timestamp as of", "for version as of", "for timestamp as of"]).is_some() {
-            modifier = self.value().map(|_| Some("a table's earlier version"))?;
+        let mut version = None;
+        if let Some(clause) =
+            self.eat_any(&["version as of", "timestamp as of", "for version as of", "for timestamp as of"])
+        {
+            let span = self.value()?.span;
+            version = self.source.text(span).parse().ok().filter(|_| clause.contains("version"));
+            modifier = version.is_none().then_some("a table's earlier version").or(modifier);
         }
         if self.eat("tablesample") {
             self.skip()?;
             modifier = self.after("repeatable", Self::skip).map(|_| Some("TABLESAMPLE"))?;
         }
-        Ok(Factor { kind, alias: self.alias()?, modifier, span: self.since(start) })
+        Ok(Factor { kind, alias: self.alias()?, version, modifier, span: self.since(start) })
     }
 
     pub(super) fn alias(&mut self) -> Result<Option<Alias>> {

@@ -1,0 +1,159 @@
+//! The `check` command: plans each query in its own environment, and keeps the baseline.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use super::arguments::{CheckArguments, CheckFormat, LimitArguments};
+use super::config::Config;
+use super::environment::{Given, mask};
+use super::input::read_text;
+use super::progress::while_showing;
+use super::{Status, output};
+use crate::check::baseline::Baseline;
+use crate::check::{self, Check, Effect, Limits, Policy};
+use crate::engine::Progress;
+use crate::error::{Error, Result};
+use crate::plan::{self, Plan};
+use crate::report;
+
+struct Checker<'a> {
+    arguments: &'a CheckArguments,
+    config: Config,
+    progress: &'a Arc<Progress>,
+    earlier: Option<Baseline>,
+    /// The baseline that is saved if all goes well.
+    next: Option<Baseline>,
+    check: Check,
+}
+
+fn read_baseline(path: &Path) -> Result<Baseline> {
+    Baseline::parse(&read_text(path)?, path)
+}
+
+/// A query's name in a baseline: its path from the baseline's folder, so that the current folder does not matter.
+fn name_in(baseline: Option<&Path>, query: &Path) -> String {
+    let real = |path: &Path| std::fs::canonicalize(path).ok();
+    let folder = baseline.and_then(|path| real(std::path::absolute(path).ok()?.parent()?));
+    let relative = real(query).zip(folder).and_then(|(query, folder)| {
+        let (up, shared) = folder.ancestors().enumerate().find(|(_, above)| query.starts_with(above))?;
+        Some(Path::new(&"../".repeat(up)).join(query.strip_prefix(shared).ok()?))
+    });
+    relative.as_deref().unwrap_or(query).to_string_lossy().replace('\\', "/")
+}
+
+pub fn run(arguments: &CheckArguments, progress: &Arc<Progress>) -> Result<Status> {
+    let (baseline, saved) = (arguments.baseline.as_deref(), arguments.save_baseline.as_deref());
+    let is_first_day = baseline == saved && saved.is_some_and(|path| !path.exists());
+    let mut checker = Checker {
+        arguments,
+        config: Config::find(&arguments.common)?,
+        progress,
+        earlier: baseline.filter(|_| !is_first_day).map(read_baseline).transpose()?,
+        next: saved
+            .map(|path| if path.exists() { read_baseline(path) } else { Ok(Baseline::default()) })
+            .transpose()?,
+        check: Check::default(),
+    };
+    for query in crate::query::column::unique(&arguments.queries) {
+        checker.add(query)?;
+    }
+    let Checker { mut check, next, .. } = checker;
+    match saved.zip(next) {
+        Some((path, baseline)) if check.passed => output::write_file(path, &baseline.to_json())?,
+        Some(_) => check.note(Some("The baseline was not saved, because the check did not pass.".into())),
+        None => {}
+    }
+    match arguments.format {
+        CheckFormat::Text => output::styled(&report::check::text(&check, output::width()))?,
+        CheckFormat::Json => output::exact(&report::json(&check))?,
+        CheckFormat::Markdown => output::exact(&report::check::markdown(&check))?,
+        CheckFormat::Junit => output::exact(&report::check::junit(&check))?,
+        CheckFormat::Github => output::exact(&report::check::github(&check))?,
+    }
+    Ok(match (check.status, check.findings.iter().find(|finding| finding.effect == Effect::Undecided)) {
+        (check::Status::Failed, _) => Status::Problem,
+        (_, Some(doubt)) => {
+            output::fail(&format!("could not tell: {}, line {}: {}", doubt.file, doubt.line, doubt.message))
+        }
+        _ => Status::Done,
+    })
+}
+
+impl Checker<'_> {
+    fn policy(&self, query: &Path) -> Policy {
+        let (sections, arguments) = (self.config.sections(Some(query)), self.arguments);
+        let LimitArguments {
+            fail_on,
+            max_key_share,
+            max_null_share,
+            max_fan_out,
+            max_task_rows,
+            max_task_bytes,
+            max_growth,
+        } = arguments.limits;
+        let flags =
+            Limits { fail_on, max_key_share, max_null_share, max_fan_out, max_task_rows, max_task_bytes, max_growth };
+        let written = sections.iter().flat_map(|section| section.accept.iter().chain(&section.waive));
+        Policy {
+            limits: sections.iter().rev().fold(flags, |limits, section| limits.or(section.limits)),
+            waivers: written.chain(&arguments.accept).chain(&arguments.waive).cloned().collect(),
+        }
+    }
+
+    /// A wrong flag or configuration is an error of the command; whatever else goes wrong, of this query alone.
+    fn add(&mut self, query: &Path) -> Result<()> {
+        let (arguments, secret) = (self.arguments, mask(true));
+        let given = Given {
+            config: &self.config,
+            query: Some(query),
+            tables: &arguments.tables,
+            common: &arguments.common,
+            counts: arguments.counts.as_deref(),
+        };
+        let mut environment = given.resolve(self.progress)?;
+        environment.engine.options.tolerates_missing = true;
+        let source = environment.read_sql(query);
+        let planned = |diagnose_only: bool, source| -> Result<Plan> {
+            let count_salted_keys = arguments.baseline.is_some() || arguments.save_baseline.is_some();
+            let options = plan::Options {
+                diagnose_only,
+                count_salted_keys,
+                mask: mask(!arguments.show_keys),
+                ..plan::Options::default()
+            };
+            while_showing(self.progress, || plan::plan(source, &environment.engine, &environment.settings, &options))
+        };
+        let (source, plan) = match source.as_ref().map(|source| (source, planned(true, source))) {
+            Ok((source, Ok(plan))) => (source, plan),
+            Ok((_, Err(error))) => return Ok(self.fail(query, &error)),
+            Err(error) => return Ok(self.fail(query, error)),
+        };
+        environment.check_scales()?;
+        let name = name_in(arguments.baseline.as_deref(), query);
+        self.check.add_plan(
+            &plan,
+            &self.policy(query),
+            self.earlier.as_ref().map(|baseline| (baseline, &*name)),
+            &secret,
+        );
+        self.next
+            .iter_mut()
+            .for_each(|next| next.record(&name_in(arguments.save_baseline.as_deref(), query), &plan, &secret));
+        if let Some(failed) =
+            self.check.queries.last_mut().filter(|query| arguments.show_keys && query.status == check::Status::Failed)
+        {
+            failed.sql = Some(planned(false, source)?).filter(Plan::has_advice).and_then(|advised| advised.script);
+        }
+        environment.report_traffic();
+        Ok(())
+    }
+
+    fn fail(&mut self, query: &Path, error: &Error) {
+        let (line, text) = match error {
+            Error::Sql { message, place } => (place.line, format!("{message} (column {})", place.column)),
+            other => (1, other.to_string()),
+        };
+        let text = if self.arguments.show_keys { text } else { crate::error::masked(&text) };
+        self.check.add_failure(&query.display().to_string(), line, format!("The query could not be checked: {text}."));
+    }
+}

@@ -1,0 +1,80 @@
+//! Findings about tables that are missing or give no rows. Either makes every load look harmless.
+
+use super::{Finding, Severity};
+use crate::engine::Engine;
+use crate::error::Result;
+use crate::plan::draft::Draft;
+use crate::query::tree::Scan;
+use crate::query::{Expr, Node, Operator};
+use crate::spark::cast::to_text;
+use crate::spark::datetime::Zone;
+use crate::spark::{Field, Value};
+
+const TIME_WORDS: [&str; 14] =
+    ["year", "yr", "quarter", "month", "week", "day", "date", "dt", "ds", "hour", "hr", "time", "ymd", "yyyymmdd"];
+
+pub fn check(draft: &Draft, engine: &Engine) -> Result<Vec<Finding>> {
+    let mut findings = Vec::new();
+    for table in &draft.script.missing {
+        // A table that is given by its path goes by that, which may hold key values.
+        let (name, cause) = (crate::error::masked(&table.name), table.cause.masked());
+        let message =
+            format!("Nothing that depends on {name} is measured: {}.", cause.lines().next().unwrap_or_default());
+        findings.push(
+            Finding::new("missing-table", Severity::Warning, draft.source.line(table.span), message).about(vec![name]),
+        );
+    }
+    for step in &draft.script.steps {
+        let subqueries = step.plan.subqueries();
+        for node in subqueries.iter().map(AsRef::as_ref).chain([&step.plan]).flat_map(Node::descendants) {
+            findings.extend(check_empty(node, draft, engine)?);
+        }
+    }
+    Ok(findings)
+}
+
+fn check_empty(node: &Node, draft: &Draft, engine: &Engine) -> Result<Option<Finding>> {
+    let (scan_node, terms) =
+        if let Operator::Filter(terms) = &node.op { (&node.inputs[0], &terms[..]) } else { (node, &[][..]) };
+    let Operator::Scan(scan) = &scan_node.op else { return Ok(None) };
+    let name = &scan.table.name;
+    // The branches of a rewrite are empty on a day when their keys are gone, so only the user's own terms count.
+    let branches = || draft.script.outline.blocks.iter().filter(|block| block.is_branch);
+    let is_own = |term: &&Expr| {
+        !term.any(|part| {
+            branches().filter_map(|block| block.select.filter.as_ref()).any(|test| test.span.contains(part.span))
+        })
+    };
+    let own: Vec<Expr> = terms.iter().filter(is_own).cloned().collect();
+    let is_empty = scan.table.rows == 0.0 && engine.files_of(scan.table.id).is_fully_known();
+    let message = match (is_empty, terms.is_empty()) {
+        (true, true) => format!("{name} has no rows, so nothing can be learnt from it."),
+        (false, false) if !own.is_empty() && !engine.has_rows(scan_node, own)? => {
+            let newest = newest_partition(scan, engine).map(|folder| format!(" Its newest partition is {folder}."));
+            format!(
+                "No row of {name} passes the filter, so nothing can be learnt from it.{} Is the data late?",
+                newest.unwrap_or_default()
+            )
+        }
+        _ => return Ok(None),
+    };
+    Ok(Some(
+        Finding::new("empty-input", Severity::Warning, draft.source.line(scan_node.span), message)
+            .about(vec![name.clone()]),
+    ))
+}
+
+/// Only folders that stand for a time are named: others may be personal.
+fn newest_partition(scan: &Scan, engine: &Engine) -> Option<String> {
+    let is_time = |field: &Field| {
+        field.data_type.is_datetime() || field.name.to_lowercase().split('_').any(|word| TIME_WORDS.contains(&word))
+    };
+    let (table, folders) = (engine.files_of(scan.table.id), &scan.table.folders);
+    let times = |values: &[Value]| -> Vec<Value> {
+        folders.iter().zip(values).filter(|(field, _)| is_time(field)).map(|(_, value)| value.clone()).collect()
+    };
+    let newest = table.files.iter().map(|file| times(&file.folder_values)).max().filter(|values| !values.is_empty())?;
+    let name =
+        |(field, value): (&Field, Value)| format!("{}={}", field.name, to_text(&value, &field.data_type, Zone::UTC));
+    Some(folders.iter().filter(|field| is_time(field)).zip(newest).map(name).collect::<Vec<_>>().join("/"))
+}

@@ -1,0 +1,22 @@
+const button = document.getElementById("copy");
+button?.addEventListener("click", async () => {
+  const status = document.getElementById("copied");
+  try {
+    await navigator.clipboard.writeText(JSON.parse(button.dataset.sql));
+    status.textContent = "Copied.";
+  } catch {
+    // A notebook's frame may not use the clipboard.
+    getSelection().selectAllChildren(document.getElementById("sql"));
+    status.textContent = "Selected: press Ctrl+C or Cmd+C.";
+  }
+});
+// In a notebook's frame, following a link would load the notebook's own address.
+for (const mark of document.querySelectorAll("a.mark")) {
+  mark.addEventListener("click", (event) => {
+    event.preventDefault();
+    const section = document.querySelector(mark.getAttribute("href")).closest("details");
+    section.open = true;
+    section.querySelector("summary").focus();
+    section.scrollIntoView();
+  });
+}
