@@ -9,8 +9,8 @@ from .harness.command import exact, finding, only, refusal, report, top
 from .harness.lake import NO_BROADCAST, noise, write
 
 
-def counted(path, key="k"):
-    return top(report("profile", path, "--key", key)["keys"][0])
+def counted(path, key="k", *arguments):
+    return top(report("profile", path, "--key", key, *arguments)["keys"][0])
 
 
 def test_partition_folders_are_columns(lake):
@@ -46,16 +46,88 @@ def test_hidden_files_are_skipped(lake, pattern):
     assert counted(path / pattern) == {("1",): 1}
 
 
+def test_files_need_no_extension_and_leftovers_are_passed_over(lake):
+    write(lake.folder / "t" / "day=1" / "000000_0", {"k": [1, 1]})
+    write(lake.folder / "t" / "day=2" / "000000_0_copy_1", {"k": [2]})
+    write(lake.folder / "t" / "day=2" / "000001_0._COPYING_", {"k": [3]})
+    write(lake.folder / "t" / "day=2" / "_temporary" / "0" / "000001_0", {"k": [3]})
+    (lake.folder / "t" / "day=3").mkdir()
+    for empty in ["day=1/000001_0", "day=3/part.parquet", "day=1_$folder$"]:
+        (lake.folder / "t" / empty).touch()
+    assert counted(lake.folder / "t", "k,day") == {("1", "1"): 2, ("2", "2"): 1}
+
+
+def test_links_are_followed_and_broken_ones_are_named(lake):
+    file = write(lake.folder / "elsewhere" / "part.parquet", {"k": [1]})
+    (lake.folder / "t" / "day=1").mkdir(parents=True)
+    (lake.folder / "t" / "day=1" / "linked.parquet").symlink_to(file)
+    (lake.folder / "t" / "day=2").symlink_to(file.parent)
+    assert counted(lake.folder / "t", "day") == {("1",): 1, ("2",): 1}
+    for name, target in [("day=3", lake.folder / "t"), ("day=4", lake.folder / "nothing")]:
+        (lake.folder / "t" / name).symlink_to(target)
+        assert name in refusal("profile", lake.folder / "t", "--key", "k")
+        (lake.folder / "t" / name).unlink()
+
+
+def days(lake, *parts):
+    """A table with a folder for each of these files."""
+    return [write(lake.folder / "t" / f"day={day}" / "part.parquet", part) for day, part in enumerate(parts, 1)]
+
+
+def test_columns_match_by_name_in_any_order_and_letter_case(lake):
+    days(lake, {"k": [1], "v": [10]}, {"V": [20], "K": [2]}, {"v": [30], "k": [1]})
+    assert counted(lake.folder / "t", "k,v") == {("1", "10"): 1, ("2", "20"): 1, ("1", "30"): 1}
+
+
+def test_a_column_that_only_a_middle_partition_has(lake):
+    days(lake, {"k": [1, 2]}, {"k": [3], "extra": ["x"]}, {"k": [4]})
+    profile = report("profile", lake.folder / "t", "--key", "extra")
+    assert top(profile["keys"][0]) == {(None,): 3, ("x",): 1}
+    assert any("`extra`" in note and "Spark" in note for note in profile["notes"])
+    assert ["extra"] in [key["columns"] for key in report("profile", lake.folder / "t")["keys"]]
+    assert counted(lake.folder / "t", "k", "--where", "extra = 'x'") == {("3",): 1}
+    assert exact(only(lake.plan("SELECT k FROM t DISTRIBUTE BY extra"), "repartition")["null_rows"]) == 3
+    lake.assert_rewritten("SELECT * FROM t", "SELECT k, extra, day FROM t")
+
+
+def test_a_column_that_a_middle_partition_widens_is_hashed_as_the_wide_type(lake):
+    narrow = {"k": pa.array([1, 2], pa.int32())}
+    days(lake, narrow, {"k": [1, 2**40]}, narrow)
+    wide = lake.add("wide", {"k": [1, 2, 1, 2**40, 1, 2]})
+    profile = report("profile", lake.folder / "t", "--key", "k")
+    assert profile["keys"] == report("profile", wide, "--key", "k")["keys"]
+    assert any("BIGINT" in note and "Spark" in note for note in profile["notes"])
+    mixed, plain = (only(lake.plan(f"SELECT k FROM {name} DISTRIBUTE BY k"), "repartition") for name in ["t", "wide"])
+    assert mixed["partition_rows"] == plain["partition_rows"]
+
+
+def test_a_conflict_names_both_files_and_both_types(lake):
+    first, second, _ = days(lake, {"k": [1]}, {"k": ["one"]}, {"k": [1]})
+    message = refusal("profile", lake.folder / "t", "--key", "k")
+    assert [part for part in (str(first), str(second), "BIGINT", "STRING") if part not in message] == []
+
+
+def test_a_filter_does_not_open_the_files_of_the_folders_that_it_rules_out(lake):
+    files = days(lake, *({"k": [day] * day} for day in range(1, 6)))
+    for victim in files[1], files[3]:
+        victim.write_text("This is not Parquet.")
+    assert counted(lake.folder / "t", "k", "--where", "day = 3") == {("3",): 3}
+    plan = lake.plan("SELECT k FROM t WHERE day % 2 = 1 DISTRIBUTE BY k")
+    assert sum(only(plan, "repartition")["partition_rows"]) == 9
+    assert str(files[3]) in refusal("profile", lake.folder / "t", "--key", "k", "--where", "day > 2")
+
+
 @pytest.mark.parametrize(
-    ("name", "marker"),
-    [("Delta", "_delta_log/0.json"), ("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/hoodie.properties")],
+    ("name", "marker"), [("Iceberg", "metadata/v1.metadata.json"), ("Hudi", ".hoodie/hoodie.properties")]
 )
 @pytest.mark.parametrize("part", ["", "day=1", "day=*/*.parquet"])
 def test_table_formats_that_keep_dead_rows_are_refused(lake, name, marker, part):
     write(lake.folder / "t" / "day=1" / "part.parquet", {"k": [1]})
     (lake.folder / "t" / marker).parent.mkdir()
     (lake.folder / "t" / marker).write_text("{}")
-    assert name in refusal("profile", lake.folder / "t" / part, "--key", "k")
+    message = refusal("profile", lake.folder / "t" / part, "--key", "k")
+    assert name in message
+    assert "--remote" in message
 
 
 DAMAGE = {

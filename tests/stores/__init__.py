@@ -1,0 +1,1 @@
+"""Tests against object stores on the loopback interface."""
