@@ -25,6 +25,10 @@ pub enum Error {
     #[error("{}: {problem}; {next_step}", path.display())]
     Absent { path: PathBuf, problem: String, next_step: String },
 
+    /// The user's Spark refused a query, or failed in it.
+    #[error("Spark could not run a probe: {message}; mend that, as the query itself would meet it too")]
+    Spark { message: String },
+
     /// A request that cannot be met as it was made.
     #[error("{problem}; {next_step}")]
     Request { problem: String, next_step: String },
@@ -56,7 +60,11 @@ impl Error {
     pub fn masked(&self) -> String {
         masked(&match self {
             Self::Sql { message, place } => {
-                format!("{message}\n{}", Place { excerpt: Default::default(), ..place.clone() })
+                format!(
+                    "{}\n{}",
+                    place.without_variables(message),
+                    Place { excerpt: Default::default(), ..place.clone() }
+                )
             }
             other => other.to_string(),
         })
@@ -96,6 +104,16 @@ pub struct Place {
     pub column: usize,
     /// The line up to the position, and from it on. Both are empty where SQL must not be shown.
     pub excerpt: (String, String),
+    /// What stands here comes from a variable.
+    pub is_filled: bool,
+}
+
+impl Place {
+    /// A message about this place, without the names in it if they may be a variable's value.
+    pub fn without_variables(&self, message: &str) -> String {
+        let hide = |(at, part)| if self.is_filled && at % 2 == 1 { "<masked>" } else { part };
+        message.split('`').enumerate().map(hide).collect::<Vec<_>>().join("`")
+    }
 }
 
 impl fmt::Display for Place {

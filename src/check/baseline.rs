@@ -14,6 +14,8 @@ use crate::spark::datetime::Zone;
 use crate::spark::{DataType, Value};
 
 const VERSION: u32 = 1;
+/// Smaller keys are not recorded.
+const MIN_SHARE: f64 = 0.005;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Baseline {
@@ -45,7 +47,7 @@ pub struct HotKey {
     pub share: f64,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hash: Option<String>,
-    /// Its place among the plan's hot keys.
+    /// Its place among the operation's keys.
     #[serde(skip)]
     pub position: usize,
 }
@@ -73,12 +75,12 @@ pub fn identified(plan: &Plan) -> Vec<(String, &Shuffle)> {
 impl Record {
     fn of(shuffle: &Shuffle, secret: &Mask) -> Self {
         let traits = &shuffle.traits;
-        let keys = shuffle.hot_keys.iter().zip(&traits.hot_values).enumerate();
+        let keys = traits.keys.iter().enumerate().filter(|(_, key)| key.share >= MIN_SHARE);
         let mut hot_keys: Vec<HotKey> = keys
-            .filter(|(_, (_, values))| shuffle.shuffles_rows() && !values.iter().any(Value::is_null))
-            .map(|(position, (hot, values))| HotKey {
-                share: rounded(hot.share),
-                hash: keyed_hash(secret, values, &traits.key_types),
+            .filter(|(_, key)| shuffle.shuffles_rows() && !key.values.iter().any(Value::is_null))
+            .map(|(position, key)| HotKey {
+                share: rounded(key.share),
+                hash: keyed_hash(secret, &key.values, &traits.key_types),
                 position,
             })
             .collect();
@@ -134,13 +136,24 @@ impl Baseline {
     }
 
     pub fn record(&mut self, name: &str, plan: &Plan, secret: &Mask) {
-        self.queries.insert(name.into(), Entry::of(plan, secret));
+        // Against a day without its input, every normal one would be a jump.
+        if !super::lacks_input(plan) || !self.queries.contains_key(name) {
+            let mut entry = Entry::of(plan, secret);
+            entry.operations.retain(|_, _| !plan.findings.iter().any(|finding| finding.name == "empty-input"));
+            self.queries.insert(name.into(), entry);
+        }
     }
 
-    /// The entry of this name, or else that of a query with the same operations: the file may have moved.
-    pub(super) fn find(&self, name: &str, today: &Entry) -> Option<&Entry> {
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.queries.keys()
+    }
+
+    /// The entry of the first name, or else that of a later one with the same operations: the file may have moved.
+    pub(super) fn find(&self, names: &[String], today: &Entry) -> Option<&Entry> {
         let is_same = |entry: &&Entry| entry.operations.keys().eq(today.operations.keys());
-        self.queries.get(name).or_else(|| self.queries.values().find(is_same))
+        self.queries
+            .get(names.first()?)
+            .or_else(|| names.iter().filter_map(|name| self.queries.get(name)).find(is_same))
     }
 
     pub(super) fn note_on(&self, secret: &Mask) -> Option<String> {

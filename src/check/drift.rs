@@ -22,13 +22,13 @@ struct Change<'a> {
     knows_keys: bool,
 }
 
-pub fn check(plan: &Plan, baseline: &Baseline, name: &str, secret: &Mask, growth: f64) -> Vec<Finding> {
+pub fn check(plan: &Plan, baseline: &Baseline, names: &[String], secret: &Mask, growth: f64) -> Vec<Finding> {
     let today = Entry::of(plan, secret);
     let unknown = |line: usize, what: &str| {
         let message = format!("The baseline knows nothing of {what}, so no change is looked for. Save it again.");
         Finding::new("not-in-baseline", Severity::Warning, line, message)
     };
-    let Some(earlier) = baseline.find(name, &today) else { return vec![unknown(1, "this query")] };
+    let Some(earlier) = baseline.find(names, &today) else { return vec![unknown(1, "this query")] };
     let knows_keys = earlier.secret_check.is_some() && earlier.secret_check == today.secret_check;
     let of_operation = |(identity, shuffle): (String, &Shuffle)| {
         let findings = match earlier.operations.get(&identity) {
@@ -42,8 +42,8 @@ pub fn check(plan: &Plan, baseline: &Baseline, name: &str, secret: &Mask, growth
 
 impl Change<'_> {
     fn findings(&self) -> Vec<Finding> {
-        if self.then.rows.max(self.now.rows) < MIN_ROWS {
-            return Vec::new();
+        if self.now.rows < MIN_ROWS {
+            return self.rows().filter(|_| self.then.rows >= MIN_ROWS).into_iter().collect();
         }
         let single = [self.null_share(), self.rows(), self.fan_out(), self.stale_salt()];
         self.new_hot_keys().into_iter().chain(single.into_iter().flatten()).collect()
@@ -54,7 +54,7 @@ impl Change<'_> {
     }
 
     fn named(&self, key: &HotKey) -> String {
-        equation(&self.shuffle.key_columns, &self.shuffle.hot_keys[key.position].key)
+        equation(&self.shuffle.key_columns, &self.shuffle.traits.keys[key.position].shown)
     }
 
     fn new_hot_keys(&self) -> Vec<Finding> {

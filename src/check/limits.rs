@@ -44,8 +44,8 @@ impl Limits {
 
     pub(super) fn check(&self, shuffle: &Shuffle) -> Vec<Finding> {
         let hottest =
-            shuffle.hot_keys.iter().max_by(|a, b| a.share.total_cmp(&b.share)).filter(|_| shuffle.shuffles_rows());
-        let key = hottest.map(|hot| equation(&shuffle.key_columns, &hot.key)).unwrap_or_default();
+            shuffle.traits.keys.iter().max_by(|a, b| a.share.total_cmp(&b.share)).filter(|_| shuffle.shuffles_rows());
+        let key = hottest.map(|hot| equation(&shuffle.key_columns, &hot.shown)).unwrap_or_default();
         let over = |name: &str, limit: Option<f64>, what: &str, amount: Option<f64>, spell: fn(f64) -> String| {
             let (amount, limit) = amount.zip(limit).filter(|(amount, limit)| amount > limit)?;
             let message =

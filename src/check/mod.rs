@@ -79,6 +79,10 @@ pub struct Finding {
     pub waived: Option<String>,
 }
 
+fn lacks_input(plan: &Plan) -> bool {
+    plan.findings.iter().any(|finding| matches!(finding.name, "empty-input" | "missing-table"))
+}
+
 impl Default for Check {
     fn default() -> Self {
         let (status, queries, findings, notes) = Default::default();
@@ -87,8 +91,10 @@ impl Default for Check {
 }
 
 impl Check {
-    /// Judges a planned query. `earlier` is a baseline and the query's name in it; `secret` makes keyed hashes.
-    pub fn add_plan(&mut self, plan: &Plan, policy: &Policy, earlier: Option<(&Baseline, &str)>, secret: &Mask) {
+    /// Judges a planned query. `secret` makes keyed hashes.
+    ///
+    /// `earlier` is a baseline with the query's name in it, followed by those that it may have had before.
+    pub fn add_plan(&mut self, plan: &Plan, policy: &Policy, earlier: Option<(&Baseline, &[String])>, secret: &Mask) {
         let mut findings = plan.findings.clone();
         // A plan can still offer more memory for this; a launch as it stands would not survive it.
         for finding in findings.iter_mut().filter(|finding| finding.name == "task-spills") {
@@ -96,10 +102,10 @@ impl Check {
         }
         findings.extend(plan.shuffles.iter().flat_map(|shuffle| policy.limits.check(shuffle)));
         // Without its input, every count of a query has fallen, and that says nothing more.
-        let lacks_input = findings.iter().any(|finding| matches!(finding.name, "empty-input" | "missing-table"));
-        if let Some((baseline, name)) = earlier {
-            let drift = drift::check(plan, baseline, name, secret, policy.limits.max_growth.unwrap_or(drift::GROWTH));
-            findings.extend(drift.into_iter().filter(|finding| !lacks_input || finding.severity == Severity::Error));
+        if let Some((baseline, names)) = earlier {
+            let drift = drift::check(plan, baseline, names, secret, policy.limits.max_growth.unwrap_or(drift::GROWTH));
+            findings
+                .extend(drift.into_iter().filter(|finding| !lacks_input(plan) || finding.severity == Severity::Error));
             self.note(baseline.note_on(secret));
         }
         plan.notes.iter().for_each(|note| self.note(Some(note.clone())));

@@ -129,11 +129,13 @@ impl Checker<'_> {
             Err(error) => return Ok(self.fail(query, error)),
         };
         environment.check_scales()?;
-        let name = name_in(arguments.baseline.as_deref(), query);
+        let folder = arguments.baseline.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));
+        let gone = self.earlier.iter().flat_map(Baseline::names).filter(|name| !folder.join(name).exists()).cloned();
+        let names: Vec<String> = [name_in(arguments.baseline.as_deref(), query)].into_iter().chain(gone).collect();
         self.check.add_plan(
             &plan,
             &self.policy(query),
-            self.earlier.as_ref().map(|baseline| (baseline, &*name)),
+            self.earlier.as_ref().map(|baseline| (baseline, &names[..])),
             &secret,
         );
         self.next
@@ -150,7 +152,10 @@ impl Checker<'_> {
 
     fn fail(&mut self, query: &Path, error: &Error) {
         let (line, text) = match error {
-            Error::Sql { message, place } => (place.line, format!("{message} (column {})", place.column)),
+            Error::Sql { message, place } => {
+                let message = if self.arguments.show_keys { message.clone() } else { place.without_variables(message) };
+                (place.line, format!("{message} (column {})", place.column))
+            }
             other => (1, other.to_string()),
         };
         let text = if self.arguments.show_keys { text } else { crate::error::masked(&text) };

@@ -9,6 +9,7 @@ use super::config::Config;
 use super::environment::{Environment, Given, mask};
 use super::progress::while_showing;
 use super::{Status, check, output};
+use crate::cluster::Cluster;
 use crate::engine::Progress;
 use crate::error::{Error, Result, suggestion};
 use crate::plan::join_query::{JoinQuery, parse_keys};
@@ -187,8 +188,22 @@ fn snippet(arguments: &SnippetArguments) -> Result<Status> {
     Ok(Status::Done)
 }
 
-fn probe(_arguments: &ProbeArguments, _progress: &Arc<Progress>) -> Result<Status> {
-    todo!()
+fn probe(arguments: &ProbeArguments, progress: &Arc<Progress>) -> Result<Status> {
+    let ProbeArguments { query, counts, tables, common } = arguments;
+    if common.remote.is_some() {
+        return Err(Error::request("a probe is for where there is no connection", "use `unskew plan --remote`"));
+    }
+    let given = Given { config: &Config::find(common)?, query: Some(query), tables, common, counts: counts.as_deref() };
+    let environment = given.resolve(progress)?;
+    let cluster = given.cluster()?.unwrap_or_else(|| Cluster::offline(None));
+    let (sql, is_last) =
+        plan::probe(&environment.read_sql(query)?, &environment.engine, cluster, &environment.settings)?;
+    if !is_last {
+        output::note(
+            "the query does not show which table each column is in, so this probe asks only for the tables' columns; give its result to `unskew probe --counts` for the second",
+        );
+    }
+    output::exact(&sql).map(|()| Status::Done)
 }
 
 fn profile(arguments: &ProfileArguments, progress: &Arc<Progress>) -> Result<Status> {
@@ -219,6 +234,9 @@ fn verify(arguments: &VerifyArguments, progress: &Arc<Progress>) -> Result<Statu
             "verify compares the rows in the files, not estimates",
             "drop --sample, --scale and --rows; --subset compares a part",
         ));
+    }
+    if common.remote.is_some() && arguments.subset.is_some() {
+        return Err(Error::request("on a server, all rows are compared", "drop --subset"));
     }
     let mut environment = Given { config: &Config::find(common)?, query: Some(original), tables, common, counts: None }
         .resolve(progress)?;

@@ -5,8 +5,11 @@ use std::sync::Arc;
 
 use super::arguments::{CommonArguments, TableArguments};
 use super::config::{Config, Section};
-use super::input::{read_properties, read_sql};
-use super::output;
+use super::input::{read_properties, read_sql, read_text};
+use super::{interrupt, output};
+use crate::cluster::Cluster;
+use crate::cluster::saved::Counts;
+use crate::connect::Client;
 use crate::count::sampling::Sample;
 use crate::engine::{Engine, Options, Progress, Scale, names_table};
 use crate::error::{Error, Result, suggestion};
@@ -42,8 +45,12 @@ impl Given<'_> {
         // Of two tables with one name the earlier counts, so the strongest come first.
         let mut warehouse = Warehouse::new(access);
         self.tables.table.iter().rev().for_each(|(name, location)| warehouse.add_table(name, location));
-        self.tables.data.iter().try_for_each(|folder| warehouse.add_folder(&folder.to_string_lossy()))?;
         let is_local = self.common.remote.is_none() && self.counts.is_none();
+        self.tables
+            .data
+            .iter()
+            .filter(|_| is_local)
+            .try_for_each(|folder| warehouse.add_folder(&folder.to_string_lossy()))?;
         for section in sections.iter().rev().filter(|_| is_local) {
             section
                 .tables
@@ -92,8 +99,38 @@ impl Given<'_> {
     pub fn resolve(&self, progress: &Arc<Progress>) -> Result<Environment> {
         let sections = self.config.sections(self.query);
         let variables = sections.iter().flat_map(|section| &section.vars).chain(&self.tables.var).cloned().collect();
-        let engine = Engine::new(Arc::new(self.warehouse(&sections)?), self.options(&sections), progress.clone());
-        Ok(Environment { engine, settings: self.settings(&sections, Settings::default())?, variables })
+        let mut engine = Engine::new(Arc::new(self.warehouse(&sections)?), self.options(&sections), progress.clone());
+        let Some(cluster) = self.cluster()? else {
+            return Ok(Environment { engine, settings: self.settings(&sections, Settings::default())?, variables });
+        };
+        (engine.options.sample, engine.options.scales) = (None, Vec::new());
+        let settings = self.settings(&sections, cluster.own_settings()?)?;
+        cluster.adopt(&settings)?;
+        Ok(Environment { engine: engine.on_cluster(cluster.into()), settings, variables })
+    }
+
+    /// The Spark that counts, if one does.
+    pub fn cluster(&self) -> Result<Option<Cluster>> {
+        let common = self.common;
+        let counts_here = common.remote.is_none() && self.counts.is_none();
+        if !counts_here && (common.sample.is_some() || !common.scale.is_empty() || !common.rows.is_empty()) {
+            return Err(Error::request(
+                "Spark counts all rows of the real tables",
+                "drop --sample, --scale and --rows",
+            ));
+        }
+        if common.remote.is_some() && !self.tables.data.is_empty() {
+            return Err(Error::request(
+                "with --remote, the tables are those of the server's catalog",
+                "drop --data; --table names a path that the server can read",
+            ));
+        }
+        if let Some(address) = &common.remote {
+            let client = Arc::new(Client::connect(address)?);
+            interrupt::cancel_on_signal(&client);
+            return Ok(Some(Cluster::connected(client, &self.tables.table)));
+        }
+        self.counts.map(|path| Ok(Cluster::offline(Some(Counts::parse(&read_text(path)?, path)?)))).transpose()
     }
 }
 

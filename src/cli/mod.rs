@@ -6,6 +6,7 @@ mod commands;
 mod config;
 mod environment;
 mod input;
+mod interrupt;
 mod output;
 mod progress;
 mod values;

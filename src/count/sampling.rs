@@ -57,9 +57,9 @@ impl Design {
         self.blocks * self.block_rows
     }
 
-    /// How many rows each one that is read stands for.
+    /// How many rows each one that is read stands for. With few binary digits, it adds up the same in any order.
     pub fn weight(&self) -> f64 {
-        self.total as f64 / self.rows_read() as f64
+        (self.total as f64 / self.rows_read() as f64 * 65536.0).round() / 65536.0
     }
 
     /// The rows to read, in order. Blocks wrap around the end, so that every row is equally likely.

@@ -33,7 +33,10 @@ impl Engine {
         let variable_bytes = row_bytes - width::fixed(columns.iter().map(|column| &column.data_type)) as f64;
         let variable_columns = columns.iter().filter(|column| width::is_variable(&column.data_type)).count() as f64;
         let content = |column: &Col| match &column.origin {
-            Origin::Table { id, path, .. } => self.files_of(*id).stored_bytes_per_row(path),
+            Origin::Table { id, path, .. } => match &self.cluster {
+                Some(cluster) => cluster.column_facts(*id, path, &column.data_type).stored_bytes,
+                None => self.files_of(*id).stored_bytes_per_row(path),
+            },
             Origin::Computed(_) if width::is_variable(&column.data_type) => 0.5 * variable_bytes / variable_columns,
             Origin::Computed(_) => COMPUTED_BYTES,
         };

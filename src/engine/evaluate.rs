@@ -71,7 +71,7 @@ impl Evaluator {
         match (&expr.op, &expr.args[..]) {
             (Op::Column(column), _) => batch.value(column),
             (Op::Literal(value), _) => Column::constant(value, &expr.data_type, rows),
-            (Op::Opaque { .. }, _) => Column::constant(&Value::Null, &expr.data_type, rows),
+            (Op::Opaque { .. } | Op::Foreign { .. }, _) => Column::constant(&Value::Null, &expr.data_type, rows),
             (Op::Random, _) => {
                 let first = self.draw(rows);
                 Column::floats((first..first + rows as u64).map(|draw| {

@@ -14,7 +14,7 @@ use crate::query::{Expr, Node, Operator};
 use crate::spark::{DataType, width};
 
 /// Map tasks are recorded in groups where one row for each would pass this many numbers.
-const MAX_BLOCKS: usize = 1 << 21;
+pub const MAX_BLOCKS: usize = 1 << 21;
 const LISTED_KEYS: usize = 64;
 
 /// What arrives in each partition of an exchange, or in each task of a write.
@@ -32,6 +32,8 @@ pub struct Loads {
     pub files: Vec<f64>,
     /// Some join beneath was estimated from a part of its pairs.
     pub thinned: bool,
+    /// The sizes of some columns are means, or rough.
+    pub guesses_bytes: bool,
 }
 
 #[derive(Default)]

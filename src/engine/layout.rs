@@ -37,6 +37,11 @@ impl Engine {
     }
 
     pub fn layout(&self, node: &Node) -> Arc<Layout> {
+        if self.cluster.is_some() {
+            let stand_in =
+                self.stand_ins.as_ref().and_then(|all| all.find(node)).map(|stand_in| stand_in.layout.clone());
+            return stand_in.or_else(|| lock(&self.layouts).get(&node.signature).cloned()).unwrap_or_default();
+        }
         // A node has no signature until it is planned.
         let known = lock(&self.layouts).get(&node.signature).filter(|_| node.signature != 0).cloned();
         known.unwrap_or_else(|| {

@@ -38,6 +38,9 @@ fn gap_of(node: &Node) -> Option<Gap> {
 
 impl Engine {
     pub fn measure(&self, plan: &Node) -> Result<()> {
+        if let Some(cluster) = self.counting_cluster() {
+            return self.measure_remotely(cluster, plan);
+        }
         let is_measurable = |node: &&Node| {
             matches!(
                 node.op,

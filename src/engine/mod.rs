@@ -4,6 +4,7 @@
 //! larger weight. So a join multiplies weights instead of making rows, and cannot blow up.
 
 mod aggregate;
+mod catalog;
 mod compression;
 mod evaluate;
 mod exchange;
@@ -15,9 +16,11 @@ mod probes;
 mod profile;
 mod pruning;
 mod reduce;
+mod remote;
 mod rows;
 mod run;
 mod scan;
+mod stand_in;
 mod store;
 mod subset;
 mod window;
@@ -26,6 +29,7 @@ use std::collections::HashMap;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
+pub use catalog::names_table;
 pub use compression::Compression;
 pub use exchange::Loads;
 pub use join::FanOut;
@@ -38,11 +42,12 @@ pub use rows::{Batch, Halt, Slot};
 pub use store::Store;
 pub use subset::Subset;
 
+use crate::cluster::Cluster;
 use crate::count::sampling::Sample;
-use crate::error::{Error, Result};
-use crate::query::{Catalog, Node, Operator, TableInfo};
-use crate::spark::types::same_name;
-use crate::table::{Table, Warehouse};
+use crate::error::Result;
+use crate::query::Node;
+use crate::table::Warehouse;
+use stand_in::StandIns;
 
 /// How much larger than its files a table really is.
 #[derive(Debug, Clone, Copy)]
@@ -78,6 +83,10 @@ pub struct Engine {
     pub warehouse: Arc<Warehouse>,
     pub options: Options,
     pub progress: Arc<Progress>,
+    cluster: Option<Arc<Cluster>>,
+    stand_ins: Option<StandIns>,
+    /// What the cluster has counted, by a digest of the rows and the keys.
+    counted: Mutex<HashMap<u64, Arc<remote::Counted>>>,
     /// It reads the same small sample many times, so that is kept decoded.
     is_for_trials: bool,
     memory: Arc<store::Memory>,
@@ -98,12 +107,6 @@ pub struct Engine {
     effort_limit: AtomicU64,
 }
 
-/// Whether the name that a user typed means this table, with or without its database.
-pub fn names_table(typed: &str, table: &str) -> bool {
-    let bare = |name: &str| name.rsplit('.').next().unwrap_or_default().to_string();
-    same_name(typed, table) || same_name(&bare(typed), table) || same_name(typed, &bare(table))
-}
-
 /// A panic is reported by the thread that has it; the others only need to wind down.
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
@@ -118,6 +121,9 @@ impl Engine {
             warehouse,
             options,
             progress,
+            cluster: None,
+            stand_ins: None,
+            counted: Mutex::default(),
             is_for_trials: false,
             memory,
             decoded,
@@ -138,23 +144,22 @@ impl Engine {
         Self { is_for_trials: true, ..Self::new(self.warehouse.clone(), options, self.progress.clone()) }
     }
 
-    /// Compiles until every footer that the result needs has been read, and the schemas agree with them all.
-    pub fn settled<T>(&self, compile: impl Fn() -> Result<T>) -> Result<T> {
-        loop {
-            let outcome = compile();
-            // A column may be unknown only because the files that have it were not looked at.
-            let needs_rows = self.options.scales.iter().any(|(_, scale)| matches!(scale, Scale::Rows(_)));
-            if needs_rows || matches!(outcome, Err(Error::Sql { .. })) {
-                self.warehouse.opened().iter().try_for_each(|table| table.load_all())?;
-            }
-            if !self.warehouse.refresh()? {
-                return outcome;
-            }
-            lock(&self.measurements).clear();
-            lock(&self.reusable).clear();
-            lock(&self.layouts).clear();
-            lock(&self.key_counts).clear();
-        }
+    /// An engine that asks the user's Spark instead of reading files.
+    pub fn on_cluster(&self, cluster: Arc<Cluster>) -> Self {
+        Self { cluster: Some(cluster), ..Self::new(Arc::default(), self.options.clone(), self.progress.clone()) }
+    }
+
+    /// A fresh engine that runs on made-up rows with the keys that Spark counted for these plans.
+    pub fn standing_in(&self, plans: &[&Node]) -> Result<Option<Self>> {
+        let stand_in = |cluster: &Arc<Cluster>| {
+            Ok(Self { stand_ins: Some(StandIns::of(plans, self, cluster)?), ..self.on_cluster(cluster.clone()) })
+        };
+        self.cluster.as_ref().map(stand_in).transpose()
+    }
+
+    /// The Spark that answers this engine's questions, if one does.
+    pub fn counting_cluster(&self) -> Option<&Cluster> {
+        self.cluster.as_deref().filter(|_| self.stand_ins.is_none())
     }
 
     pub fn effort(&self) -> u64 {
@@ -167,55 +172,5 @@ impl Engine {
         let result = work();
         self.effort_limit.store(u64::MAX, Ordering::Relaxed);
         (self.effort() <= limit).then_some(result)
-    }
-
-    pub fn files_of(&self, id: usize) -> Arc<Table> {
-        self.warehouse.opened().swap_remove(id)
-    }
-
-    /// How many real rows each row of a table's files stands for.
-    pub fn scale_of(&self, table: &TableInfo) -> f64 {
-        match self.options.scales.iter().rfind(|(name, _)| name.is_empty() || names_table(name, &table.name)) {
-            Some((_, Scale::Factor(factor))) => *factor,
-            Some((_, Scale::Rows(rows))) => (rows / table.rows.max(1.0)).max(1.0),
-            None => 1.0,
-        }
-    }
-}
-
-impl Catalog for Engine {
-    fn table(&self, name: &[String]) -> Result<Option<Arc<TableInfo>>> {
-        Ok(self.warehouse.find(name)?.map(|table| table.info.clone()))
-    }
-
-    fn tolerates_missing(&self) -> bool {
-        self.options.tolerates_missing
-    }
-
-    fn table_at(&self, path: &str) -> Result<Arc<TableInfo>> {
-        // A folder's value may be personal, and the name shows in every report.
-        let name =
-            path.rsplit('/').find(|part| !part.is_empty() && !part.contains(['=', '*', '?', '['])).unwrap_or("table");
-        Ok(self
-            .warehouse
-            .open(name.split(['.', '@']).find(|stem| !stem.is_empty()).unwrap_or("table"), path)?
-            .info
-            .clone())
-    }
-
-    fn version_of(&self, table: &TableInfo, version: u64) -> Result<Arc<TableInfo>> {
-        Ok(self.warehouse.open_version(table.id, version)?.info.clone())
-    }
-
-    fn table_names(&self) -> Vec<String> {
-        self.warehouse.names()
-    }
-
-    fn bytes_on_disk(&self, source: &Node) -> Result<f64> {
-        let Operator::Written { plan, .. } = &source.op else { return self.load_files(source) };
-        self.measure(plan)?;
-        Ok(self
-            .loads(plan)
-            .map_or(f64::MAX, |loads| loads.bytes.iter().sum::<f64>() * self.compression(plan, &loads).stored))
     }
 }

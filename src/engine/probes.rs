@@ -7,6 +7,7 @@ use super::rows::{Batch, Flow, Halt, Sink, Slot, values};
 use super::run::Run;
 use super::{Engine, Store, Subset, lock};
 use crate::batch::{ABSENT, Column, KeyIndex, Keys};
+use crate::cluster::optional;
 use crate::error::Result;
 use crate::query::expr::columns_of;
 use crate::query::{Col, Expr, Node, Op, Operator, digest};
@@ -55,6 +56,16 @@ impl Engine {
 
     /// The rows that a node has for each of these distinct keys.
     pub fn count_keys(&self, node: &Node, keys: &[Expr], listed: &[Vec<Value>]) -> Result<Option<Vec<f64>>> {
+        if let Some(cluster) = self.counting_cluster() {
+            let counted = self.counted(node, keys).unwrap_or_default();
+            let known =
+                |key: &Vec<Value>| counted.keys.iter().find(|known| known.values == *key).map(|known| known.rows);
+            return listed
+                .iter()
+                .map(known)
+                .collect::<Option<_>>()
+                .map_or_else(|| optional(cluster.count_keys(node, keys, listed)), |all| Ok(Some(all)));
+        }
         let question = digest(node, keys, listed);
         if let Some(counts) = lock(&self.key_counts).get(&question) {
             return Ok(counts.clone());
@@ -89,6 +100,15 @@ impl Engine {
         listed: &[(Vec<Value>, f64)],
         column: &Col,
     ) -> Result<Vec<Vec<Value>>> {
+        if let Some(cluster) = self.counting_cluster() {
+            let quantiles = optional(cluster.quantiles(node, keys, column))?.unwrap_or_default();
+            let of_key =
+                |key: &Vec<Value>| quantiles.iter().find(|(known, _)| known == key).map(|(_, values)| values.clone());
+            return Ok(listed.iter().map(|(key, _)| of_key(key).unwrap_or_default()).collect());
+        }
+        if let Some(real) = self.stand_ins.as_ref().and_then(|all| all.sample(column, listed)) {
+            return Ok(real);
+        }
         let samples = Mutex::new(vec![Vec::new(); listed.len()]);
         let key_values: Vec<_> = listed.iter().map(|(key, _)| key.clone()).collect();
         self.rows_with_keys(node, keys, &key_values, &values([column]), &|batch, ids| {
@@ -115,6 +135,10 @@ impl Engine {
         let mut scan = Node { signature: 0, ..scan.clone() };
         if let Operator::Scan(scan) = &mut scan.op {
             scan.filters.retain(|term| terms.contains(term));
+        }
+        if let Some(cluster) = &self.cluster {
+            let facts = if self.stand_ins.is_none() { optional(cluster.scan_facts(&scan))? } else { None };
+            return Ok(facts.is_none_or(|facts| facts.rows > 0.0));
         }
         self.load_files(&scan)?;
         let run = Run { whole: true.into(), stops_early: true, ..Run::new(self, None) };

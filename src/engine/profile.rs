@@ -39,6 +39,9 @@ fn sharing_columns(keys: &[Vec<Col>]) -> Vec<Vec<usize>> {
 impl Engine {
     /// `plan` is a scan, perhaps with a filter and computed columns above it.
     pub fn profile(&self, plan: &Node, keys: &[Vec<Col>], partitions: usize, top: usize) -> Result<TableProfile> {
+        if let Some(cluster) = self.counting_cluster() {
+            return self.profile_remotely(cluster, plan, keys, partitions, top);
+        }
         let scan = plan.descendants()[0];
         let (design, scale) = (self.design(scan), self.largest_scale(scan));
         // A sample's counts are estimates anyway, so a second pass is spent only on keys that matter.
@@ -57,7 +60,11 @@ impl Engine {
         let (seen, is_whole) =
             (profiles.first().map_or(0.0, |profile| profile.rows), matches!(plan.op, Operator::Scan(_)));
         let widening = Widening { design, scale, extract_rows: seen / scale };
-        let rows = if is_whole { Count::exact(seen) } else { widening.count(Count::exact(seen)) };
+        let rows = if is_whole {
+            Count::exact(design.map_or(seen, |design| design.total as f64 * scale))
+        } else {
+            widening.count(Count::exact(seen))
+        };
         let finish = |(profile, key): (KeyProfile, &Vec<Col>)| {
             let counted = self.footer_nulls(scan, key).filter(|_| is_whole && design.is_some() && scale == 1.0);
             let nulls = counted.map_or_else(|| widening.count(Count::exact(profile.null_rows)), Count::exact);

@@ -188,7 +188,13 @@ impl<'a> Run<'a> {
     pub fn conditions(&self, terms: &[Expr]) -> Flow<Vec<Expr>> {
         match terms.iter().find_map(Expr::gap) {
             Some(gap) if self.exact => Err(Halt::Unknown(gap)),
-            _ => terms.iter().filter(|term| term.gap().is_none()).map(|term| self.resolved(term)).collect(),
+            _ => terms
+                .iter()
+                .filter(|term| {
+                    term.gap().is_none() && !self.engine.stand_ins.as_ref().is_some_and(|all| all.skips(term))
+                })
+                .map(|term| self.resolved(term))
+                .collect(),
         }
     }
 

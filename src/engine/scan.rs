@@ -27,8 +27,11 @@ impl Run<'_> {
     /// Gives the slots in `need`, and the columns of `terms`: the filter that stands directly above, if any.
     pub fn scan(&self, node: &Node, need: &[Slot], terms: &[Expr], sink: Sink<'_>) -> Flow {
         let Operator::Scan(scan) = &node.op else { return Ok(()) };
-        let (engine, table, slots) =
-            (self.engine, self.engine.files_of(scan.table.id), merged(&[need, &values(&columns_of(terms))]));
+        let (engine, slots) = (self.engine, merged(&[need, &values(&columns_of(terms))]));
+        if let Some((stand_ins, cluster)) = engine.stand_ins.as_ref().zip(engine.cluster.as_ref()) {
+            return stand_ins.scan(node, &slots, cluster, sink);
+        }
+        let table = engine.files_of(scan.table.id);
         let (layout, design) =
             (engine.layout(node), engine.design(node).filter(|_| !self.whole.load(Ordering::Relaxed)));
         let pieces = design.map_or_else(|| layout.divided(), |design| layout.sampled(&design));

@@ -35,12 +35,18 @@ impl Draft {
 
     /// As [`Self::new`], for a script whose tables have not been looked at yet.
     pub fn first(source: Source, overrides: Overrides, engine: &Engine, settings: &Settings) -> Result<Self> {
+        let cluster = engine.counting_cluster();
+        cluster.map_or(Ok(()), |cluster| cluster.begin(&source).and_then(|()| cluster.adopt(settings)))?;
         let script = engine.settled(|| Self::compile(&source, &overrides, engine, settings))?;
-        Self::measured(source, overrides, script, engine)
+        let draft = Self::measured(source, overrides, script, engine)?;
+        cluster.map_or(Ok(()), |cluster| cluster.require_answers(&draft.source)).map(|()| draft)
     }
 
     pub fn measured(source: Source, overrides: Overrides, script: Script, engine: &Engine) -> Result<Self> {
-        script.steps.iter().try_for_each(|step| engine.measure(&step.plan))?;
+        for step in &script.steps {
+            engine.counting_cluster().map_or(Ok(()), |cluster| cluster.adopt(&step.settings))?;
+            engine.measure(&step.plan)?;
+        }
         Ok(Self { simulation: Simulation::of(&script, engine), source, overrides, script })
     }
 

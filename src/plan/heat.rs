@@ -25,6 +25,8 @@ pub struct Hot {
 pub struct Heat {
     /// Most work first.
     pub keys: Vec<Hot>,
+    /// The largest of the other keys, each with its rows on all sides. However few the partitions, limits may concern them.
+    pub others: Vec<(Vec<Value>, f64)>,
     /// What each partition reads; and that plus what it puts out.
     pub rows: Vec<f64>,
     pub bytes: Vec<f64>,
@@ -148,7 +150,16 @@ impl Heat {
                 .total_cmp(&((a.read() + a.output) / work_bar).max(a.bytes / byte_bar))
         });
         keys.truncate(MAX_KEYS);
-        Ok(Self { keys, rows, bytes, work })
+        let mut others = std::collections::BTreeMap::new();
+        for (values, key) in
+            listed.iter().flatten().flatten().filter(|(values, _)| !keys.iter().any(|hot| hot.values == *values))
+        {
+            *others.entry(values.clone()).or_insert(0.0) += key.rows.value;
+        }
+        let mut others = Vec::from_iter(others);
+        others.sort_by(|a, b| b.1.total_cmp(&a.1));
+        others.truncate(MAX_KEYS);
+        Ok(Self { keys, others, rows, bytes, work })
     }
 
     /// The groups with over twice an even task's rows before partial aggregation, which hides them from the shuffle.

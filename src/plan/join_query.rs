@@ -64,10 +64,14 @@ pub fn condition(keys: &[KeyColumns], dialect: Dialect) -> String {
 
 /// A table that the catalog knows by this name, or else the one at this path. The flag tells that it is a path.
 pub fn table_or_path(given: &str, catalog: &dyn Catalog) -> Result<(Arc<TableInfo>, bool)> {
-    let is_name = !given.contains(['/', '*', ':']) && !std::path::Path::new(given).exists();
+    let is_name =
+        !given.contains(['/', '*', ':']) && (catalog.defers_to_spark() || !std::path::Path::new(given).exists());
     let name: Vec<String> = given.split('.').map(String::from).collect();
     match is_name.then(|| catalog.table(&name)).transpose()?.flatten() {
         Some(table) => Ok((table, false)),
+        None if is_name && catalog.defers_to_spark() => {
+            Err(Error::absent(given, "Spark has no such table", "check its name and its database"))
+        }
         None => Ok((catalog.table_at(given)?, true)),
     }
 }
@@ -90,10 +94,13 @@ impl JoinQuery {
                 return Err(Error::file(given, problem, "rename it, or link to it under another name"));
             }
             let (table, is_path) = table_or_path(given, engine)?;
-            engine.files_of(table.id).load_all()?;
+            let files = engine.local_table(&table);
+            files.iter().try_for_each(|files| files.load_all())?;
             let name = match dialect {
                 _ if !is_path => dialect.path(&given.split('.').map(String::from).collect::<Vec<_>>()),
-                Dialect::Spark => format!("{}.`{}`", engine.files_of(table.id).format(), given.replace('`', "``")),
+                Dialect::Spark => {
+                    format!("{}.`{}`", files.map_or("parquet", |files| files.format()), given.replace('`', "``"))
+                }
                 // These engines read tables, not paths.
                 _ => dialect.identifier(&engine.warehouse.name_for(&table.name, given)),
             };

@@ -9,6 +9,7 @@ pub mod join_query;
 pub mod keys;
 mod operations;
 mod other_engines;
+mod probe;
 pub mod profile;
 pub mod report;
 mod search;
@@ -16,6 +17,7 @@ mod simulate;
 mod site;
 
 pub use findings::FINDINGS;
+pub use probe::probe;
 pub use report::Plan;
 
 use crate::engine::Engine;

@@ -33,7 +33,8 @@ pub struct Request<'a> {
 pub struct Profile {
     pub format_version: u32,
     pub table: String,
-    pub files: usize,
+    /// Unknown where Spark reads the table.
+    pub files: Option<usize>,
     pub rows: Count,
     pub keys: Vec<KeyReport>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -125,7 +126,7 @@ fn select(request: &Request<'_>, engine: &Engine, settings: &Settings) -> Result
 
 pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> Result<Profile> {
     let Selection { info, plan, columns } = engine.settled(|| select(request, engine, settings))?;
-    let (table, surveyed) = (engine.files_of(info.id), request.keys.is_empty());
+    let (table, surveyed) = (engine.local_table(&info), request.keys.is_empty());
     let counted = engine.profile(&plan, &columns, settings.partitions(), request.top)?;
 
     let mut reports = Vec::new();
@@ -166,11 +167,11 @@ pub fn profile(request: &Request<'_>, engine: &Engine, settings: &Settings) -> R
             crate::units::times(counted.scale)
         )
     });
-    let notes = table.notes.iter().cloned().chain(extract).collect();
+    let notes = table.iter().flat_map(|table| table.notes.clone()).chain(extract).collect();
     Ok(Profile {
         format_version: FORMAT_VERSION,
         table: if request.mask.is_on() { crate::error::masked(request.location) } else { request.location.into() },
-        files: table.files.len(),
+        files: table.map(|table| table.files.len()),
         rows: counted.rows,
         keys: reports,
         sample,

@@ -98,6 +98,14 @@ pub struct Shuffle {
     pub traits: Traits,
 }
 
+#[derive(Debug)]
+pub struct LargeKey {
+    /// Without any salt.
+    pub values: Vec<Value>,
+    pub shown: Key,
+    pub share: f64,
+}
+
 /// What a baseline or a snippet needs to know of an operation. It holds key values, and is never printed.
 #[derive(Debug, Default)]
 pub struct Traits {
@@ -106,8 +114,8 @@ pub struct Traits {
     pub tables: Vec<String>,
     /// The rows of each input, where they are known.
     pub input_rows: Vec<f64>,
-    /// The values of `hot_keys`, and their types, without any salt.
-    pub hot_values: Vec<Vec<Value>>,
+    /// The hot keys, and then the next largest.
+    pub keys: Vec<LargeKey>,
     pub key_types: Vec<DataType>,
     /// For a salted join, if asked for: the share of its rows that each key named in the SQL has.
     pub salted_shares: Vec<f64>,

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use super::Node;
 use crate::error::Result;
-use crate::spark::Field;
+use crate::spark::{DataType, Field};
+
+/// The name of a column that stands for all those of a table which are not known yet.
+pub const UNSEEN_COLUMNS: &str = "\0unseen";
 
 #[derive(Debug, Clone)]
 pub struct TableInfo {
@@ -18,6 +21,12 @@ pub struct TableInfo {
     pub rows: f64,
 }
 
+impl TableInfo {
+    pub fn has_unseen_columns(&self) -> bool {
+        self.columns.iter().any(|field| field.name == UNSEEN_COLUMNS)
+    }
+}
+
 pub trait Catalog {
     /// The table with this possibly qualified name.
     fn table(&self, name: &[String]) -> Result<Option<Arc<TableInfo>>>;
@@ -29,6 +38,15 @@ pub trait Catalog {
 
     /// An earlier version of a table.
     fn version_of(&self, table: &TableInfo, version: u64) -> Result<Arc<TableInfo>>;
+
+    /// Whether Spark itself will evaluate the expressions, so that neither functions nor types need be known here.
+    fn defers_to_spark(&self) -> bool;
+
+    /// The type that Spark gives a call, or `Unknown` if it cannot be asked. `None` if it has no such function.
+    fn type_of_call(&self, sql: &str) -> Result<Option<DataType>>;
+
+    /// Says that the query uses a column which a table with [`UNSEEN_COLUMNS`] must therefore have.
+    fn learn_column(&self, table: usize, name: &str);
 
     fn table_names(&self) -> Vec<String>;
 

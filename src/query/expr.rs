@@ -41,6 +41,11 @@ pub enum Op {
     Coalesce,
     Field(usize),
     Call(&'static Function, Rules),
+    /// A function or operator that only Spark evaluates.
+    Foreign {
+        name: Arc<str>,
+        stable: bool,
+    },
     Random,
     Opaque {
         gap: Gap,
@@ -172,6 +177,11 @@ impl Expr {
         Self::test(Op::IsNull, vec![self]).simplified()
     }
 
+    /// Whether it is `IS NOT NULL` of a column, which Spark infers for keys.
+    pub fn is_presence_test(&self) -> bool {
+        self.op == Op::Not && self.args[0].op == Op::IsNull && self.args[0].args[0].as_column().is_some()
+    }
+
     pub fn as_column(&self) -> Option<&Col> {
         if let Op::Column(column) = &self.op { Some(column) } else { None }
     }
@@ -243,7 +253,7 @@ impl Expr {
 
     pub fn is_stable(&self) -> bool {
         !self.any(|inner| match &inner.op {
-            Op::Random | Op::Opaque { stable: false, .. } => true,
+            Op::Random | Op::Opaque { stable: false, .. } | Op::Foreign { stable: false, .. } => true,
             Op::Column(column) => !column.stable,
             Op::Subquery(subquery) => !subquery.plan.is_repeatable(),
             _ => false,
@@ -259,7 +269,7 @@ impl Expr {
                     && !matches!(inner.data_type, DataType::Decimal(..38, _) | DataType::Float | DataType::Double)
             }
             Op::Call(function, _) => function.fallible,
-            Op::Opaque { .. } | Op::Subquery(_) => true,
+            Op::Opaque { .. } | Op::Foreign { .. } | Op::Subquery(_) => true,
             _ => false,
         })
     }

@@ -17,5 +17,5 @@ pub use catalog::{Catalog, TableInfo};
 pub use column::{Col, Gap};
 pub use expr::{Comparison, Expr, Op};
 pub use node::Node;
-pub use passes::{digest, is_constant};
+pub use passes::{default_value, digest, is_constant};
 pub use tree::Operator;

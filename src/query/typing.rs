@@ -16,6 +16,12 @@ const STABLE_FUNCTIONS: &str = "get_json_object from_json to_json parse_url init
 pub struct Typing {
     pub rules: Rules,
     pub span: Span,
+    /// Spark will evaluate the expressions, and can add the casts that we cannot.
+    pub defers: bool,
+}
+
+fn is_stable(name: &str) -> bool {
+    functions::named(name).next().is_some() || STABLE_FUNCTIONS.split_whitespace().any(|stable| stable == name)
 }
 
 fn types(args: &[Expr]) -> Vec<DataType> {
@@ -31,6 +37,17 @@ impl Typing {
         Expr::opaque(inherited.unwrap_or_else(|| Gap::new(what, self.span)), [args, vec![name]].concat(), stable)
     }
 
+    /// Whether some of these have a type that only Spark knows, and all can be written out for it.
+    pub fn leaves_to_spark<'a>(self, args: impl IntoIterator<Item = &'a Expr> + Clone) -> bool {
+        self.defers
+            && args.clone().into_iter().any(|arg| arg.data_type == DataType::Unknown)
+            && args.into_iter().all(|arg| arg.gap().is_none())
+    }
+
+    pub fn foreign(self, name: &str, args: Vec<Expr>, data_type: DataType) -> Expr {
+        Expr::new(Op::Foreign { name: name.into(), stable: is_stable(name) }, args, data_type).at(self.span)
+    }
+
     fn mismatch(self, what: &str, args: Vec<Expr>) -> Expr {
         let names: Vec<String> = super::column::unique(types(&args)).iter().map(DataType::to_string).collect();
         self.opaque(&format!("{what} on {}", names.join(" and ")), args, true)
@@ -44,7 +61,7 @@ impl Typing {
         if value.data_type == *to && *to != DataType::Unknown {
             return value;
         }
-        if !cast::is_supported(&value.data_type, to) {
+        if !(cast::is_supported(&value.data_type, to) || (*to != DataType::Unknown && self.leaves_to_spark([&value]))) {
             return Expr { data_type: to.clone(), ..self.mismatch(&format!("a cast to {to}"), vec![value]) };
         }
         let rules = self.rules.with_ansi(self.rules.ansi || lenient);
@@ -73,15 +90,19 @@ impl Typing {
         let operands = match comparison_type(&left.data_type, &right.data_type, self.rules) {
             Some(common) => vec![self.cast(left, &common), self.cast(right, &common)],
             // It stays an equality, so that a join on a UDF is still seen as a shuffle.
-            None if left.gap().or(right.gap()).is_some() => vec![left, right],
+            None if left.gap().or(right.gap()).is_some() || self.leaves_to_spark([&left, &right]) => vec![left, right],
             None => vec![self.mismatch("a comparison", vec![left]), self.mismatch("a comparison", vec![right])],
         };
         Expr::test(Op::Compare(test), operands).at(self.span).simplified()
     }
 
     fn widened(self, op: Op, what: &str, args: Vec<Expr>) -> Expr {
+        let result = |common: &DataType| if op == Op::In { DataType::Boolean } else { common.clone() };
+        if self.leaves_to_spark(&args) {
+            return Expr::new(op.clone(), args, result(&DataType::Unknown));
+        }
         let Some(common) = widest_type(&types(&args), self.rules) else { return self.mismatch(what, args) };
-        let result = if op == Op::In { DataType::Boolean } else { common.clone() };
+        let result = result(&common);
         Expr::new(op, args.into_iter().map(|arg| self.cast(arg, &common)).collect(), result).simplified()
     }
 
@@ -103,7 +124,13 @@ impl Typing {
         let last = args.len() - 1;
         let is_result = |at: usize| at % 2 == 1 || at == last;
         let results = args.iter().enumerate().filter(|(at, _)| is_result(*at)).map(|(_, arg)| &arg.data_type);
-        let Some(common) = widest_type(results, self.rules) else { return self.mismatch("CASE", args) };
+        let Some(common) = widest_type(results, self.rules) else {
+            return if self.leaves_to_spark(&args) {
+                Expr::new(Op::Case, args, DataType::Unknown)
+            } else {
+                self.mismatch("CASE", args)
+            };
+        };
         let args = args
             .into_iter()
             .enumerate()
@@ -123,12 +150,9 @@ impl Typing {
                 let args = args.into_iter().zip(&parameters).map(|(arg, to)| self.cast(arg, to));
                 Expr::new(Op::Call(function, self.rules), args.collect(), result).simplified()
             }
+            None if self.leaves_to_spark(&args) => self.foreign(name, args, DataType::Unknown),
             None if functions::named(name).next().is_some() => self.mismatch(&format!("this use of `{name}`"), args),
-            None => self.opaque(
-                &format!("the function `{name}`"),
-                args,
-                STABLE_FUNCTIONS.split_whitespace().any(|stable| stable == name),
-            ),
+            None => self.opaque(&format!("the function `{name}`"), args, is_stable(name)),
         }
     }
 }

@@ -32,6 +32,8 @@ struct Section<'a> {
     heading: String,
     volume: String,
     is_notable: bool,
+    /// It holds up the job, or has a remedy.
+    is_skewed: bool,
     key_headings: Vec<String>,
     keys: Vec<Vec<String>>,
     charts: Vec<Chart>,
@@ -48,16 +50,21 @@ struct Chart {
 struct Line {
     text: String,
     sections: Vec<usize>,
+    is_skewed: bool,
 }
 
 fn chart(title: &'static str, tasks: &Tasks, top: f64) -> Chart {
     let mut work = tasks.work.clone();
     work.sort_by(|a, b| b.total_cmp(a));
-    let height = |bar: &[f64]| (10.0 * HEIGHT * bar[0] / top.max(1.0)).ceil() / 10.0;
+    let height =
+        |bar: &[f64]| (10.0 * HEIGHT * bar[0] / top.max(1.0)).ceil().max(if bar[0] > 0.0 { 10.0 } else { 0.0 }) / 10.0;
     let (largest, median) = (number(tasks.largest_work), number(tasks.median_work));
     Chart {
         title,
-        caption: format!("{}: the largest has {largest} rows, the median {median}", plural(tasks.count, "task")),
+        caption: format!(
+            "{}: the largest has {largest} rows in and out, the median {median}",
+            plural(tasks.count, "task")
+        ),
         heights: work.chunks(work.len().div_ceil(MAX_BARS).max(1)).map(height).collect(),
     }
 }
@@ -75,6 +82,7 @@ fn section(shuffle: &Shuffle, is_notable: bool) -> Section<'_> {
         heading: heading(shuffle),
         volume: unmeasured.unwrap_or_else(|| volume(shuffle)),
         is_notable,
+        is_skewed: shuffle.time_lost > 0.3 || shuffle.remedy != "none",
         key_headings,
         keys,
         charts: shown.into_iter().filter_map(|(title, tasks)| Some(chart(title, tasks?, top))).collect(),
@@ -92,6 +100,7 @@ pub fn render(plan: &Plan) -> String {
     let [before, after] = [&plan.original_sql, &plan.script].map(|sql| safe_lines(sql.as_deref().unwrap_or_default()));
     let line = |(text, number): (&str, usize)| Line {
         text: text.into(),
+        is_skewed: sections.iter().any(|section| section.shuffle.line == number && section.is_skewed),
         sections: (0..sections.len()).filter(|at| sections[*at].shuffle.line == number).collect(),
     };
     let diff = TextDiff::from_lines(&before, &after);

@@ -62,7 +62,7 @@ fn section(shuffle: &Shuffle) -> Vec<String> {
         Some(format!("#### {}", text(&heading(shuffle)))),
         Some(text(&volume(shuffle))),
         table(&headings, &keys[..keys.len().min(LISTED_KEYS)]),
-        table(&["Query", "Tasks after AQE", "Rows of the largest", "Rows of the median"], &tasks),
+        table(&["Query", "Tasks after AQE", "Largest: rows in and out", "Median"], &tasks),
         shuffle.aqe.as_ref().map(|aqe| text(&aqe.explanation)),
         (!remedies.is_empty()).then(|| remedies.join("\n")),
     ]

@@ -1,6 +1,6 @@
 //! What every form of a plan's report says, and in which order.
 
-use super::terminal::count;
+use super::terminal::{count, safe};
 use crate::count::Count;
 use crate::plan::Plan;
 use crate::plan::report::{Finding, HotKey, Shuffle};
@@ -86,7 +86,7 @@ pub fn key_table(shuffle: &Shuffle) -> (Vec<String>, Vec<Vec<String>>) {
         .chain(["Rows", "Share"].into_iter().chain(of_join).map(String::from));
     let row = |hot: &HotKey| {
         let sides = hot.sides.into_iter().flatten().chain(hot.output_rows).map(about);
-        [hot.key.label.clone(), count(hot.rows), percent(hot.share)].into_iter().chain(sides).collect()
+        [safe(&hot.key.label), count(hot.rows), percent(hot.share)].into_iter().chain(sides).collect()
     };
     (headings.collect(), hot_keys(shuffle).map(row).collect())
 }

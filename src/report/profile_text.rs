@@ -40,9 +40,9 @@ pub fn render(profile: &Profile, width: usize) -> String {
         0,
         STRONG,
         &format!(
-            "{} ({}): {} rows{}",
+            "{}{}: {} rows{}",
             profile.table,
-            plural(profile.files, "file"),
+            profile.files.map(|files| format!(" ({})", plural(files, "file"))).unwrap_or_default(),
             count(profile.rows),
             if profile.filtered { " pass the filter" } else { "" }
         ),

@@ -90,7 +90,10 @@ impl Snippet {
             sides.reverse();
         }
         let kind = if is_mirrored && self.kind == JoinKind::Left { JoinKind::Right } else { self.kind };
-        self.joined(&hints.join(", "), sides, kind, &condition)
+        // The salts are joined on a flag, which must not be shuffled by.
+        let opening =
+            (self.dialect == Dialect::Hive).then(|| self.dialect.set("hive.auto.convert.join", "true") + ";\n");
+        opening.unwrap_or_default() + &self.joined(&hints.join(", "), sides, kind, &condition)
     }
 
     fn rows(&self, side: Side, columns: &str, test: &str) -> String {

@@ -10,7 +10,7 @@ use std::time::Duration;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as S3};
 use object_store::azure::{AzureConfigKey as Azure, MicrosoftAzureBuilder};
 use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
 use object_store::gcp::{GoogleCloudStorageBuilder, GoogleConfigKey as Google};
 use object_store::{BackoffConfig, ClientOptions, ObjectStore, RetryConfig};
@@ -50,8 +50,16 @@ impl HttpConnector for Metered<()> {
 #[async_trait::async_trait]
 impl HttpService for Metered<HttpClient> {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
-        let has_body = request.method() != "HEAD";
+        let (has_body, is_listing) =
+            (request.method() != "HEAD", request.uri().query().is_some_and(|query| query.contains("list")));
         let response = self.inner.execute(request).await?;
+        // The library resumes only an object's body. Any other is read here, where a cut still leads to a retry.
+        if is_listing || !response.status().is_success() {
+            let (head, body) = response.into_parts();
+            let body = body.bytes().await.map_err(|error| HttpError::new(HttpErrorKind::Interrupted, error))?;
+            self.bytes.fetch_add(body.len() as u64, Ordering::Relaxed);
+            return Ok(HttpResponse::from_parts(head, body.into()));
+        }
         let length = response.headers().get("content-length").and_then(|length| length.to_str().ok()?.parse().ok());
         self.bytes.fetch_add(length.filter(|_| has_body).unwrap_or(0), Ordering::Relaxed);
         Ok(response)

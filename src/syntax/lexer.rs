@@ -38,6 +38,19 @@ pub fn tokenize(source: &Source) -> Result<Vec<Token>> {
     Ok(tokens)
 }
 
+/// The text without its layout, comments and the letter case of its words.
+pub fn essence(source: &Source) -> Result<String> {
+    let spell = |token: Token| {
+        if token.kind == Kind::Word { source.text(token.span).to_lowercase() } else { source.text(token.span).into() }
+    };
+    Ok(tokenize(source)?.into_iter().map(spell).collect::<Vec<_>>().join(" ").trim_end_matches([' ', ';']).into())
+}
+
+/// Where each token starts.
+pub fn token_starts(source: &Source) -> Vec<usize> {
+    tokens_in(source, Span::new(0, source.filled.len())).iter().map(|token| token.span.start).collect()
+}
+
 pub fn comments(source: &Source, span: Span) -> Vec<Span> {
     let mut lexer = Lexer { source, at: span.start, end: span.end, in_hint: false, comments: Vec::new() };
     while lexer.token().is_ok_and(|token| token.kind != Kind::End) {}

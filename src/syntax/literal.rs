@@ -11,6 +11,11 @@ pub fn identifier(name: &str) -> String {
     if plain && !is_reserved(name) { name.into() } else { format!("`{}`", name.replace('`', "``")) }
 }
 
+/// A function's possibly qualified name.
+pub fn function(name: &str) -> String {
+    name.split('.').map(identifier).collect::<Vec<_>>().join(".")
+}
+
 /// Whether a character could move a terminal's cursor, reorder a line or hide in it.
 pub fn is_invisible(character: char) -> bool {
     character.is_control()

@@ -12,6 +12,7 @@ pub mod template;
 
 pub use dialect::Dialect;
 pub use edit::Edit;
+pub use lexer::{essence, token_starts};
 pub use parser::{is_reserved, parse_column_list, parse_expression, parse_script};
 pub use placeholders::Variables;
 pub use source::{Source, Span};

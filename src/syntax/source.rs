@@ -132,7 +132,15 @@ impl Source {
         let excerpt = (before[before.len().saturating_sub(CONTEXT)..].iter().map(plain).collect(), after);
         Error::Sql {
             message: message.into(),
-            place: Place { file: self.name.clone(), line, column: before.len() + 1, excerpt },
+            place: Place {
+                file: self.name.clone(),
+                line,
+                column: before.len() + 1,
+                excerpt,
+                is_filled: self.fillings.iter().any(|filling| {
+                    filling.filled.start < span.end.max(span.start + 1) && span.start < filling.filled.end
+                }),
+            },
         }
     }
 }

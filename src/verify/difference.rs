@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Comparer, Example, Side, undecided};
+use super::{Comparer, EXAMPLES, Example, Side, undecided};
 use crate::batch::{Column, KeyIndex};
 use crate::engine::{Batch, Halt, Slot};
 use crate::error::Result;
@@ -10,8 +10,6 @@ use crate::query::Col;
 use crate::query::column::Definition;
 use crate::spark::datetime::Zone;
 use crate::spark::{DataType, Value};
-
-const EXAMPLES: usize = 6;
 
 #[derive(Default)]
 pub struct Differences {

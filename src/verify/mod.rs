@@ -1,6 +1,7 @@
 //! Compares two scripts' results on the same files: column names and types, and the multiset of rows.
 
 mod difference;
+mod remote;
 mod subset;
 
 use std::sync::Mutex;
@@ -12,9 +13,12 @@ use crate::engine::{Batch, Caveats, Engine, Halt, Slot, Subset};
 use crate::error::{Error, Result};
 use crate::plan::keys::Mask;
 use crate::plan::report::FORMAT_VERSION;
+use crate::query::outline::Named;
 use crate::query::{self, Col, Node, Operator, Step};
-use crate::spark::Settings;
+use crate::spark::{DataType, Settings};
 use crate::syntax::Source;
+
+const EXAMPLES: usize = 6;
 
 #[derive(Debug, Default, Serialize, JsonSchema)]
 pub struct Comparison {
@@ -84,9 +88,32 @@ pub fn verify(
         ));
     }
     for steps in original.iter().zip(&rewritten).map(<[&Step; 2]>::from) {
+        let server = engine.counting_cluster().and_then(|cluster| Some((cluster, cluster.client.as_deref()?)));
+        if let Some((cluster, client)) = server {
+            comparison.difference = comparison.difference.or_else(|| target_difference(steps));
+            if comparison.difference.is_none() {
+                remote::compare(cluster, client, steps, sources, mask, &mut comparison)?;
+            }
+            continue;
+        }
         if comparison.difference.is_none() {
             comparison.columns = steps[0].results.iter().map(|named| named.name.clone()).collect();
-            comparison.difference = column_difference(steps);
+            // A type that is not known is no difference; the rows then cannot be compared.
+            let is_unknown = |at: usize| {
+                steps
+                    .iter()
+                    .filter_map(|step| step.results.get(at))
+                    .any(|named| named.column.data_type == DataType::Unknown)
+            };
+            let describe = |(at, named): (usize, &Named)| {
+                if is_unknown(at) {
+                    format!("`{}`", named.name)
+                } else {
+                    format!("`{}` {}", named.name, named.column.data_type)
+                }
+            };
+            let columns = steps.map(|step| step.results.iter().enumerate().map(describe).collect());
+            comparison.difference = target_difference(steps).or_else(|| first_difference(columns));
         }
         if comparison.difference.is_none() {
             let side = |at: usize| Side {
@@ -104,22 +131,28 @@ pub fn verify(
     })
 }
 
-fn column_difference(steps: [&Step; 2]) -> Option<String> {
+fn target_difference(steps: [&Step; 2]) -> Option<String> {
     let target =
         |step: &Step| if let Operator::Write { table, .. } = &step.plan.op { Some(table.to_lowercase()) } else { None };
-    if target(steps[0]) != target(steps[1]) {
-        return Some("The two do not write to the same table.".into());
-    }
-    let [ours, theirs] = steps.map(|step| {
-        step.results.iter().map(|named| format!("`{}` {}", named.name, named.column.data_type)).collect::<Vec<_>>()
-    });
+    (target(steps[0]) != target(steps[1])).then(|| "The two do not write to the same table.".into())
+}
+
+fn rows_differ(count: f64) -> String {
+    format!("The rows differ: {} distinct rows do not appear equally often.", crate::units::number(count))
+}
+
+/// Takes each result's columns, as they are to be shown.
+fn first_difference([ours, theirs]: [Vec<String>; 2]) -> Option<String> {
     let at = (0..ours.len().max(theirs.len())).find(|at| ours.get(*at) != theirs.get(*at))?;
     let [ours, theirs] = [&ours, &theirs].map(|columns| columns.get(at).map_or("missing", String::as_str));
     Some(format!("Column {} is {ours} in the original and {theirs} in the rewritten query.", at + 1))
 }
 
 fn undecided(why: &str) -> Error {
-    Error::request(format!("the two cannot be compared here: {why}"), "compare them on Spark, or without that part")
+    Error::request(
+        format!("the two cannot be compared here: {why}"),
+        "compare them in Spark itself, or without that part",
+    )
 }
 
 /// Both results without a final `LIMIT` that they share, with its ordering among the columns.
@@ -214,13 +247,7 @@ impl Comparer<'_> {
             }
             Some(choice) => return Err(undecided(&format!("their rows differ, but that may be due to {choice}"))),
             None => {
-                (comparison.difference, comparison.examples) = (
-                    Some(format!(
-                        "The rows differ: {} distinct rows do not appear equally often.",
-                        crate::units::number(found.rows as f64)
-                    )),
-                    found.examples,
-                )
+                (comparison.difference, comparison.examples) = (Some(rows_differ(found.rows as f64)), found.examples)
             }
         }
         Ok(())

@@ -50,6 +50,7 @@ impl Run<'_> {
     /// The rows of the largest table beneath a node: enough to choose the side to hold in memory.
     fn bulk(&self, node: &Node) -> f64 {
         match &node.op {
+            Operator::Scan(_) if self.engine.cluster.is_some() => self.engine.layout(node).task_rows.iter().sum(),
             Operator::Scan(scan) => {
                 scan.table.rows * self.engine.scale_of(&scan.table)
                     / self.engine.design(node).map_or(1.0, |design| design.weight())

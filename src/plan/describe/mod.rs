@@ -11,7 +11,7 @@ use super::Options;
 use super::draft::Draft;
 use super::findings;
 use super::report::{FORMAT_VERSION, Plan, Shuffle};
-use super::search::Advice;
+use super::search::{Advice, Basis};
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::query::column::unique;
@@ -81,7 +81,7 @@ pub fn describe(
         file: original.source.name.clone(),
         bytes_fetched: engine.warehouse.bytes_fetched(),
     };
-    plan.verdict = verdict::of(&plan);
+    plan.verdict = verdict::of(&plan, advice.basis != Basis::Nothing && !options.diagnose_only);
     Ok(plan)
 }
 
@@ -100,7 +100,18 @@ fn caveats(advice: &Advice, shuffles: &[Shuffle], engine: &Engine) -> Vec<String
     let caveats = [
         (engine.options.sample.is_some(), sample),
         (engine.options.sample.is_some() && is_close, uncertain),
-        (advice.sampled && advice.draft.is_some(), "Remedies were compared on a sample of the largest table."),
+        (
+            advice.basis == Basis::Sample && advice.draft.is_some(),
+            "Remedies were compared on a sample of the largest table.",
+        ),
+        (
+            advice.basis == Basis::StandIns,
+            "Spark counted the loads as written. Remedies were compared on stand-in rows with the same hot keys.",
+        ),
+        (
+            advice.basis == Basis::Nothing,
+            "No remedy was tried: these counts cannot show what one would do. Use --remote, or an extract with --scale.",
+        ),
         (advice.cut_short, "Not every remedy was tried, to keep planning short. Name one with --remedy to try it."),
     ];
     caveats.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.into()).collect()

@@ -74,6 +74,7 @@ fn tasks(region: &Region, kind: Kind, settings: &Settings) -> Option<Tasks> {
 fn most_rows(node: &Node, engine: &Engine) -> f64 {
     let inputs = node.inputs.iter().map(|input| most_rows(input, engine));
     match &node.op {
+        Operator::Scan(scan) if engine.local_table(&scan.table).is_none() => engine.layout(node).task_rows.iter().sum(),
         Operator::Scan(scan) => scan.table.rows * engine.scale_of(&scan.table),
         Operator::Join(join) if join.kind.only_filters() => most_rows(&node.inputs[0], engine),
         Operator::Join(join) => {
@@ -141,11 +142,12 @@ impl<'a> Examined<'a> {
             _ => None,
         };
         let (loads, total) = (loads.unwrap_or_default(), heat.rows.iter().sum::<f64>());
-        let guesses_bytes = operation
-            .feeds
-            .iter()
-            .flat_map(|feed| &feed.output)
-            .any(|column| column.gap.is_some() && width::is_variable(&column.data_type))
+        let guesses_bytes = loads.iter().any(|loads| loads.guesses_bytes)
+            || operation
+                .feeds
+                .iter()
+                .flat_map(|feed| &feed.output)
+                .any(|column| column.gap.is_some() && width::is_variable(&column.data_type))
             || operation.feeds.iter().any(|feed| feed.output.iter().any(|column| is_constant(column, feed)));
         let feed_rows = |(feed, loads): (&&Node, &std::sync::Arc<crate::engine::Loads>)| {
             let (rows, accuracy) = (
@@ -262,7 +264,9 @@ impl<'a> Examined<'a> {
             remedy: "none",
             remedy_summary: None,
             rejected: Vec::new(),
-            traits: super::traits::of(&operation, &heat, engine),
+            traits: super::traits::of(&operation, &heat, engine, |values, rank| {
+                mask.key(values, &types, rank, settings.rules().zone)
+            }),
         };
         Ok(Self { operation, heat, region, shuffle })
     }

@@ -4,12 +4,13 @@ use super::naming;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::plan::heat::Heat;
+use crate::plan::keys::Key;
 use crate::plan::operations::Operation;
-use crate::plan::report::Traits;
+use crate::plan::report::{LargeKey, Traits};
 use crate::query::Col;
 use crate::query::column::Origin;
 use crate::query::expr::columns_of;
-use crate::spark::Side;
+use crate::spark::{Side, Value};
 
 fn without_salt<T>(mut parts: Vec<T>, salt: Option<usize>) -> Vec<T> {
     salt.filter(|at| *at < parts.len()).map(|at| parts.remove(at));
@@ -21,7 +22,7 @@ fn listed(names: impl IntoIterator<Item = String>) -> String {
     Vec::from_iter(sorted).join(",")
 }
 
-pub fn of(operation: &Operation<'_>, heat: &Heat, engine: &Engine) -> Traits {
+pub fn of(operation: &Operation<'_>, heat: &Heat, engine: &Engine, show: impl Fn(&[Value], usize) -> Key) -> Traits {
     let (node, tables) = (operation.node, naming::tables(operation.node));
     let salt = node.salt().map(|salt| salt.position);
     let keys = Side::BOTH.map(|side| without_salt(node.keys(side), salt));
@@ -31,11 +32,24 @@ pub fn of(operation: &Operation<'_>, heat: &Heat, engine: &Engine) -> Traits {
         Origin::Computed(_) => "(computed)".into(),
     };
     let key_names = listed(columns_of(keys.iter().flatten()).into_iter().map(name));
+    let total = heat.rows.iter().sum::<f64>().round().max(1.0);
+    let large = |((values, rows), rank): ((Vec<Value>, f64), usize)| LargeKey {
+        shown: show(&values, rank),
+        share: rows.round() / total,
+        values: without_salt(values, salt),
+    };
     Traits {
         identity: format!("{}:{}:{key_names}", operation.kind.name(), listed(tables.clone())),
         tables,
         input_rows: node.inputs.iter().map(|input| engine.rows_of(input)).collect::<Option<_>>().unwrap_or_default(),
-        hot_values: heat.keys.iter().map(|hot| without_salt(hot.values.clone(), salt)).collect(),
+        keys: heat
+            .keys
+            .iter()
+            .map(|hot| (hot.values.clone(), hot.read()))
+            .chain(heat.others.clone())
+            .zip(1..)
+            .map(large)
+            .collect(),
         key_types: keys[0].iter().map(|key| key.data_type.clone()).collect(),
         salted_shares: Vec::new(),
         salted: salt.is_some(),

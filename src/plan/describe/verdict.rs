@@ -46,7 +46,7 @@ pub fn imbalance(shuffle: &Shuffle) -> Option<String> {
     })
 }
 
-pub fn of(plan: &Plan) -> String {
+pub fn of(plan: &Plan, were_remedies_tried: bool) -> String {
     let is_skewed = |shuffle: &&Shuffle| shuffle.remedy != "none" || shuffle.has_hot_key() || shuffle.time_lost > 0.3;
     let rank = |shuffle: &Shuffle| {
         f64::from(shuffle.remedy != "none")
@@ -86,7 +86,7 @@ pub fn of(plan: &Plan) -> String {
         (false, 0) => "",
     };
     let advice = match worst.and_then(|shuffle| shuffle.aqe.as_ref()).map(|aqe| aqe.action) {
-        _ if fatal.is_some_and(|finding| finding.name == "key-cast-fails") => String::new(),
+        _ if !were_remedies_tried || fatal.is_some_and(|finding| finding.name == "key-cast-fails") => String::new(),
         _ if let Some(speedup @ 1.1..) = plan.predicted_speedup.filter(|_| !change.is_empty()) => {
             format!(" {change} should make the job about {} times as fast.", times(speedup))
         }
@@ -102,6 +102,9 @@ pub fn of(plan: &Plan) -> String {
         }
         Some("split" | "broadcast") => {
             " Spark's adaptive execution (AQE) will cope with that: leave the query as it is.".into()
+        }
+        _ if worst.is_some_and(|shuffle| shuffle.time_lost > 0.55 && !shuffle.rejected.is_empty()) => {
+            " No remedy helps as the query stands; the reasons are below.".into()
         }
         _ if worst.is_some() => " No change would gain enough: leave the query as it is.".into(),
         _ if unmeasured > 0 || is_empty => String::new(),

@@ -17,7 +17,7 @@ pub fn check(draft: &Draft, engine: &Engine) -> Result<Vec<Finding>> {
     let mut findings = Vec::new();
     for table in &draft.script.missing {
         // A table that is given by its path goes by that, which may hold key values.
-        let (name, cause) = (crate::error::masked(&table.name), table.cause.masked());
+        let (name, cause) = (crate::error::masked(&table.path.join(".")), table.cause.masked());
         let message =
             format!("Nothing that depends on {name} is measured: {}.", cause.lines().next().unwrap_or_default());
         findings.push(
@@ -46,7 +46,10 @@ fn check_empty(node: &Node, draft: &Draft, engine: &Engine) -> Result<Option<Fin
         })
     };
     let own: Vec<Expr> = terms.iter().filter(is_own).cloned().collect();
-    let is_empty = scan.table.rows == 0.0 && engine.files_of(scan.table.id).is_fully_known();
+    let is_empty = match engine.local_table(&scan.table) {
+        Some(table) => scan.table.rows == 0.0 && table.is_fully_known(),
+        None => terms.is_empty() && scan.filters.is_empty() && !engine.has_rows(scan_node, Vec::new())?,
+    };
     let message = match (is_empty, terms.is_empty()) {
         (true, true) => format!("{name} has no rows, so nothing can be learnt from it."),
         (false, false) if !own.is_empty() && !engine.has_rows(scan_node, own)? => {
@@ -69,7 +72,7 @@ fn newest_partition(scan: &Scan, engine: &Engine) -> Option<String> {
     let is_time = |field: &Field| {
         field.data_type.is_datetime() || field.name.to_lowercase().split('_').any(|word| TIME_WORDS.contains(&word))
     };
-    let (table, folders) = (engine.files_of(scan.table.id), &scan.table.folders);
+    let (table, folders) = (engine.local_table(&scan.table)?, &scan.table.folders);
     let times = |values: &[Value]| -> Vec<Value> {
         folders.iter().zip(values).filter(|(field, _)| is_time(field)).map(|(_, value)| value.clone()).collect()
     };

@@ -4,9 +4,9 @@ use super::{Case, Finding, Severity};
 use crate::error::Result;
 use crate::plan::keys::equation;
 use crate::query::expr::all_of;
-use crate::query::{Expr, Op};
+use crate::query::{Expr, Node, Op};
 use crate::spark::cast::can_fail;
-use crate::spark::{Side, Value};
+use crate::spark::{DataType, Side, Value};
 use crate::units::{number, percent};
 
 const PLACEHOLDERS: [&str; 14] = [
@@ -37,7 +37,7 @@ fn is_placeholder(value: &Value) -> bool {
 pub fn check(case: &Case<'_>) -> Vec<Finding> {
     let (operation, shuffle) = (&case.examined.operation, &case.examined.shuffle);
     let mut findings = Vec::new();
-    let is_flag = operation.node.keys(Side::Left).iter().any(|key| key.data_type == crate::spark::DataType::Boolean);
+    let is_flag = operation.node.keys(Side::Left).iter().any(|key| key.data_type == DataType::Boolean);
     let is_varied =
         operation.feeds.iter().filter_map(|feed| case.engine.loads(feed)).any(|loads| loads.keys.distinct.value > 50.0);
     for (hot, shown) in case
@@ -67,21 +67,30 @@ pub fn check(case: &Case<'_>) -> Vec<Finding> {
     findings
 }
 
+/// Each key of an operation whose cast can fail, with its input and a test for the rows on which it does.
+pub fn fallible_casts(node: &Node) -> Vec<(&Node, Expr, Expr)> {
+    let keys = node
+        .inputs
+        .iter()
+        .zip(Side::BOTH)
+        .flat_map(|(input, side)| node.keys(side).into_iter().map(move |key| (input, key)));
+    let fallible = keys.filter(|(_, key)| {
+        matches!((&key.op, &key.args[..]), (Op::Cast { lenient: false, .. }, [before]) if before.data_type != DataType::Unknown && can_fail(&before.data_type, &key.data_type))
+    });
+    fallible
+        .map(|(input, key)| {
+            (input, key.clone(), all_of(vec![key.args[0].clone().null_test().negated(), key.null_test()]))
+        })
+        .collect()
+}
+
 pub fn failed_casts(case: &Case<'_>) -> Result<Vec<Finding>> {
-    let node = case.examined.operation.node;
-    let keys = Side::BOTH.into_iter().flat_map(|side| node.keys(side).into_iter().map(move |key| (side, key)));
-    let finding = |(side, key): (Side, Expr)| {
-        let (Op::Cast { rules, lenient: false }, [before]) = (&key.op, &key.args[..]) else { return None };
-        let input = node
-            .inputs
-            .get(side.index())
-            .filter(|_| case.examined.shuffle.measured && can_fail(&before.data_type, &key.data_type))?;
-        let tests = [key.clone().null_test(), before.clone().null_test()];
-        let failed =
-            match case.engine.count_passing(input, vec![all_of(vec![tests[0].clone(), tests[1].clone().negated()])]) {
-                Ok(counts) => counts?[0],
-                Err(error) => return Some(Err(error)),
-            };
+    let mut findings = Vec::new();
+    for (input, key, test) in
+        fallible_casts(case.examined.operation.node).into_iter().filter(|_| case.examined.shuffle.measured)
+    {
+        let (failed, before) =
+            (case.engine.count_passing(input, vec![test])?.map_or(0.0, |counts| counts[0]), &key.args[0]);
         let name = key.columns().first().map(|column| column.name.clone()).unwrap_or_default();
         let what = format!(
             "Spark casts `{name}` from {} to {} for this key, and {} rows do not convert",
@@ -91,20 +100,18 @@ pub fn failed_casts(case: &Case<'_>) -> Result<Vec<Finding>> {
         );
         let meet =
             if case.examined.shuffle.broadcast { " and match nothing" } else { ", match nothing and meet in one task" };
-        (failed >= 0.5)
-            .then(|| match rules.ansi {
-                true => case.finding(
-                    "key-cast-fails",
-                    Severity::Error,
-                    format!("{what}: with ANSI on, the query fails. Use try_cast, or compare both sides as text."),
-                ),
-                false => case.finding(
-                    "key-cast-to-null",
-                    Severity::Warning,
-                    format!("{what}. They become NULL{meet}. Filter them out, or compare both sides as text."),
-                ),
-            })
-            .map(Ok)
-    };
-    keys.filter_map(finding).collect()
+        findings.extend((failed >= 0.5).then(|| match case.settings().rules().ansi {
+            true => case.finding(
+                "key-cast-fails",
+                Severity::Error,
+                format!("{what}: with ANSI on, the query fails. Use try_cast, or compare both sides as text."),
+            ),
+            false => case.finding(
+                "key-cast-to-null",
+                Severity::Warning,
+                format!("{what}. They become NULL{meet}. Filter them out, or compare both sides as text."),
+            ),
+        }));
+    }
+    Ok(findings)
 }

@@ -7,6 +7,7 @@ mod keys;
 mod memory;
 mod tasks;
 
+pub use keys::fallible_casts;
 pub use memory::memory_advice;
 
 use super::describe::Examined;

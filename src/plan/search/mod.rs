@@ -2,6 +2,7 @@
 //!
 //! So what is judged is exactly the SQL that is printed, and later shuffles are judged as they will then be.
 
+mod bench;
 mod trial;
 
 use std::collections::{HashMap, HashSet};
@@ -12,7 +13,6 @@ use super::findings::{self, dangers};
 use super::operations::{Kind, Operation, as_broadcast};
 use super::report::{Finding, Rejection};
 use super::simulate::{Region, task_overhead};
-use crate::count::sampling::Sample;
 use crate::engine::Engine;
 use crate::error::Result;
 use crate::remedy::Target;
@@ -21,6 +21,8 @@ use crate::spark::settings::BROADCAST_THRESHOLD;
 use crate::spark::{Settings, Side};
 use crate::syntax::edit::Edited;
 use crate::units::times;
+pub use bench::Basis;
+use bench::Bench;
 use trial::Trial;
 
 /// Below this overall gain the query is left as it is: the model is not that precise, and an edit has its price.
@@ -29,8 +31,6 @@ const MIN_SPEEDUP: f64 = 1.2;
 const MIN_TOTAL_SAVING: f64 = 0.02;
 /// Bytes that trials may handle, beyond what measuring took. Unlike a clock, this gives repeatable advice.
 const TRIAL_EFFORT: u64 = 2_400_000_000;
-/// Trials read a sample of about this many rows from a table that is several times larger.
-const TRIAL_ROWS: f64 = 2e6;
 const MAX_ROUNDS: usize = 64;
 
 /// An operation's kind and its offset in the original text.
@@ -54,8 +54,7 @@ pub struct Advice {
     pub cut_short: bool,
     /// What is still wrong with the improved script.
     pub remaining: Vec<Finding>,
-    /// The trials ran on a sample.
-    pub sampled: bool,
+    pub basis: Basis,
 }
 
 impl Advice {
@@ -147,27 +146,20 @@ pub fn advise(original: &Draft, engine: &Engine, settings: &Settings, options: &
     {
         return Ok(Advice { speedup: 1.0, ..Advice::default() });
     }
-    let largest = engine.warehouse.opened().iter().map(|table| table.info.rows).fold(0.0, f64::max)
-        * engine.options.sample.map_or(1.0, |sample| sample.fraction);
-    let sample = (largest > 4.0 * TRIAL_ROWS).then(|| Sample {
-        fraction: engine.options.sample.map_or(1.0, |sample| sample.fraction) * TRIAL_ROWS / largest,
-        seed: 0,
-    });
-    let sampled = sample.map(|sample| engine.sampled(sample));
-    let engine = sampled.as_ref().unwrap_or(engine);
-    let before = Draft::new(original.source.clone(), Vec::new(), engine, settings)?;
+    let Some(bench) = Bench::choose(original, engine, settings, options)? else {
+        return Ok(Advice { speedup: 1.0, basis: Basis::Nothing, ..Advice::default() });
+    };
+    let (engine, before) = bench.own.as_ref().map_or((engine, original), |(engine, draft)| (engine, draft));
+    let is_sampled = bench.basis == Basis::Sample;
     // Where the tables are large or one task holds up the job, a few trials are worth their time however long each takes.
     let holds_up = |operation: &Operation<'_>| {
-        region(&before, operation).is_some_and(|region| {
+        region(before, operation).is_some_and(|region| {
             let slowest = region.work.iter().copied().fold(0.0, f64::max);
             slowest > 0.55 * before.simulation.time && slowest > 5.0 * median(&region.work)
         })
     };
-    let allowance = TRIAL_EFFORT.max(if sample.is_some() || before.operations().iter().any(holds_up) {
-        6 * engine.effort()
-    } else {
-        0
-    });
+    let allowance =
+        TRIAL_EFFORT.max(if is_sampled || before.operations().iter().any(holds_up) { 6 * engine.effort() } else { 0 });
     let mut search = Search {
         engine,
         settings,
@@ -175,7 +167,7 @@ pub fn advise(original: &Draft, engine: &Engine, settings: &Settings, options: &
         history: Vec::new(),
         decisions: HashMap::new(),
         settled: HashSet::new(),
-        variants: if engine.effort() > TRIAL_EFFORT / 4 && sample.is_some() { 1 } else { usize::MAX },
+        variants: if engine.effort() > TRIAL_EFFORT / 4 && is_sampled { 1 } else { usize::MAX },
         effort_limit: if options.forced.is_some() { u64::MAX } else { engine.effort() + allowance },
     };
     // A forced remedy is for the shuffle that the join would be, however small its tables are today.
@@ -197,8 +189,8 @@ pub fn advise(original: &Draft, engine: &Engine, settings: &Settings, options: &
     }
     let speedup = before.simulation.time / current.simulation.time;
     let cut_short = engine.effort() > search.effort_limit;
-    let mut advice = Advice { speedup: 1.0, cut_short, sampled: sample.is_some(), ..Advice::default() };
-    let is_safer = search.danger_count(&current) < search.danger_count(&before);
+    let mut advice = Advice { speedup: 1.0, cut_short, basis: bench.basis, ..Advice::default() };
+    let is_safer = search.danger_count(&current) < search.danger_count(before);
     if !search.history.is_empty() && (options.forced.is_some() || is_safer || speedup >= MIN_SPEEDUP) {
         for operation in current.operations() {
             let (Some(region), place) = (region(&current, &operation), search.place(&current, &operation)) else {

@@ -207,7 +207,10 @@ impl Lifter {
         }
         let args: Vec<Col> = expr.args.iter().map(|arg| self.argument(arg)).collect();
         let mut output = Definition::computed(&**name, expr.data_type.clone(), expr.span).inheriting(&args);
-        if expr.data_type == DataType::Unknown {
+        // An argument of no known type that is no gap is one that Spark will evaluate, and this with it.
+        let is_left_to_spark = args.iter().any(|arg| arg.data_type == DataType::Unknown)
+            && !matches!(function, Aggregate::Bounded | Aggregate::Holistic);
+        if expr.data_type == DataType::Unknown && !is_left_to_spark {
             let what = if name.contains('`') { name.to_string() } else { format!("the aggregate `{name}`") };
             output.gap = output.gap.or(Some(Gap::new(what, expr.span)));
         }

@@ -14,8 +14,8 @@ use crate::query::{Expr, Op};
 use crate::spark::aggregates::{Aggregate, WindowFunction};
 use crate::spark::types::same_name;
 use crate::spark::{DataType, Value};
-use crate::syntax::Span;
 use crate::syntax::ast::{Bound, Call, ExprKind, Frame, Window};
+use crate::syntax::{Span, literal};
 
 /// One moment for the whole run, so that two queries see the same clock.
 static NOW: LazyLock<i64> =
@@ -76,8 +76,25 @@ impl Binder<'_> {
             ("rand" | "random", _) => Expr::new(Op::Random, Vec::new(), DataType::Double),
             ("grouping", _) => Expr::new(Op::Grouping, args, DataType::TinyInt),
             ("grouping_id", _) => Expr::new(Op::Grouping, Vec::new(), DataType::BigInt),
-            _ => operator(name, args, typing),
+            _ => match operator(name, args.clone(), typing) {
+                unknown @ Expr { op: Op::Opaque { .. }, .. } if typing.defers => {
+                    self.ask_spark(name, args, typing)?.unwrap_or(unknown)
+                }
+                bound => bound,
+            },
         })
+    }
+
+    /// A call that we cannot evaluate, if Spark can.
+    fn ask_spark(&self, name: &str, args: Vec<Expr>, typing: Typing) -> Result<Option<Expr>> {
+        let stand_in = |arg: &Expr| match arg.as_literal() {
+            _ if arg.gap().is_some() => None,
+            Some(value) => literal::typed(value, &arg.data_type),
+            None => Some(format!("CAST(NULL AS {})", arg.data_type)),
+        };
+        let Some(stand_ins) = args.iter().map(stand_in).collect::<Option<Vec<_>>>() else { return Ok(None) };
+        let data_type = self.catalog.type_of_call(&format!("{}({})", literal::function(name), stand_ins.join(", ")))?;
+        Ok(data_type.map(|data_type| typing.foreign(name, args, data_type)))
     }
 
     fn aggregate_arguments(

@@ -60,7 +60,8 @@ pub struct Remark {
 
 #[derive(Debug)]
 pub struct Missing {
-    pub name: String,
+    /// With the current database.
+    pub path: Vec<String>,
     pub span: Span,
     pub cause: Error,
 }
@@ -92,7 +93,7 @@ struct Binder<'a> {
 
 impl Binder<'_> {
     fn typing(&self, span: Span) -> Typing {
-        Typing { rules: self.settings.rules(), span }
+        Typing { rules: self.settings.rules(), span, defers: self.catalog.defers_to_spark() }
     }
 
     fn error(&self, span: Span, message: impl Into<String>) -> Error {

@@ -8,6 +8,7 @@ use super::{Binder, Bound, CteLink};
 use crate::error::Result;
 use crate::query::column::Definition;
 use crate::query::outline::Named;
+use crate::query::tree::exprs_of;
 use crate::query::tree::{AggregateCall, Cause, Distribution, Exchange, Generate, Join, SortKey};
 use crate::query::{Col, Comparison, Expr, Node, Operator};
 use crate::spark::aggregates::Aggregate;
@@ -145,6 +146,9 @@ impl Binder<'_> {
         for at in 0..width {
             let types = branches.iter().map(|branch| &branch.scope.names[at].column.data_type);
             let common = widest_type(types, typing.rules).unwrap_or(DataType::Unknown);
+            if typing.leaves_to_spark(&exprs_of(branches.iter().map(|branch| &branch.scope.names[at].column))) {
+                continue;
+            }
             for Bound { plan, scope } in branches.iter_mut() {
                 let named = &mut scope.names[at];
                 named.column = plan.materialize(&typing.cast((&named.column).into(), &common), &named.name);
@@ -157,7 +161,12 @@ impl Binder<'_> {
         self.align(&mut branches, span)?;
         let sources: Vec<Vec<Col>> = branches.iter().map(|branch| branch.scope.columns()).collect();
         let merged = |(at, first): (usize, &Named)| {
-            let definition = Definition::computed(&first.name, first.column.data_type.clone(), span);
+            let agrees = sources.iter().all(|source| source[at].data_type == first.column.data_type);
+            let definition = Definition::computed(
+                &first.name,
+                if agrees { first.column.data_type.clone() } else { DataType::Unknown },
+                span,
+            );
             Named::bare(&first.name, definition.inheriting(sources.iter().map(|source| &source[at])).into())
         };
         let scope = Scope {

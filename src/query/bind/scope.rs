@@ -2,7 +2,8 @@
 
 use super::Binder;
 use crate::error::{Result, suggestion};
-use crate::query::column::unique;
+use crate::query::catalog::UNSEEN_COLUMNS;
+use crate::query::column::{Origin, unique};
 use crate::query::outline::{Named, Reference};
 use crate::query::{Col, Expr, Gap, Op};
 use crate::spark::types::same_name;
@@ -147,6 +148,7 @@ impl Binder<'_> {
         if let Some(constant) = self.bare_function(&name.to_lowercase(), span) {
             return Ok(constant);
         }
+        self.learn(path, levels);
         let is_special = path.iter().any(|part| same_name(&part.text, "_metadata")) || self.tables.declares(path);
         let open = levels.iter().find_map(|level| level.scope.open.clone());
         let Some(gap) = open.or_else(|| is_special.then(|| Gap::new(format!("`{name}`"), span))) else {
@@ -187,6 +189,23 @@ impl Binder<'_> {
             self.outline.blocks[block].has_unresolved = true;
         }
         Ok(Expr::opaque(gap, vec![Expr::literal(Value::text(name.to_lowercase()), DataType::String)], false))
+    }
+
+    /// Tells the catalog of a column that only one table, whose columns are not all known, can have.
+    fn learn(&self, path: &[Name], levels: &[&Context<'_>]) {
+        let open_tables =
+            |qualifier: &[Name]| {
+                let names = levels.iter().flat_map(|level| &level.scope.names);
+                let open = names.filter(|named| named.name == UNSEEN_COLUMNS && named.is_under(qualifier));
+                unique(open.filter_map(|named| {
+                    if let Origin::Table { id, .. } = named.column.origin { Some(id) } else { None }
+                }))
+            };
+        let found =
+            (0..path.len()).rev().map(|at| (open_tables(&path[..at]), at)).find(|(tables, _)| !tables.is_empty());
+        if let Some((&[table], at)) = found.as_ref().map(|(tables, at)| (&tables[..], *at)) {
+            self.catalog.learn_column(table, &path[at].text);
+        }
     }
 
     pub(super) fn field(&mut self, value: Expr, name: &Name, context: &Context<'_>) -> Result<Expr> {

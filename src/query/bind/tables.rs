@@ -7,6 +7,7 @@ use super::relation::unknown;
 use super::scope::Scope;
 use super::{Binder, Bound, Missing};
 use crate::error::{Error, Result, nearest};
+use crate::query::catalog::UNSEEN_COLUMNS;
 use crate::query::column::{Definition, Origin};
 use crate::query::outline::Named;
 use crate::query::tree::Scan;
@@ -110,13 +111,23 @@ impl Binder<'_> {
     }
 
     pub(super) fn files_named(&self, path: &[Name]) -> Result<Option<Arc<TableInfo>>> {
-        let mut name: Vec<String> = path.iter().map(|part| part.text.clone()).collect();
-        match (&name[..], &self.tables.database) {
-            ([_, location], _) if is_path_table(path) => return self.catalog.table_at(location).map(Some),
-            ([_], Some(database)) => name.insert(0, database.clone()),
-            _ => {}
+        match path {
+            [_, location] if is_path_table(path) && !self.catalog.defers_to_spark() => {
+                self.catalog.table_at(&location.text).map(Some)
+            }
+            _ => self.catalog.table(&self.qualified(path)),
         }
-        self.catalog.table(&name)
+    }
+
+    /// A table's name, with the current database if it names none.
+    fn qualified(&self, path: &[Name]) -> Vec<String> {
+        self.tables
+            .database
+            .iter()
+            .filter(|_| path.len() == 1)
+            .cloned()
+            .chain(path.iter().map(|part| part.text.clone()))
+            .collect()
     }
 
     pub(super) fn table(&mut self, path: &[Name]) -> Result<Bound> {
@@ -125,15 +136,7 @@ impl Binder<'_> {
 
     pub(super) fn table_at_version(&mut self, path: &[Name], version: Option<u64>) -> Result<Bound> {
         let span = path_span(path);
-        let qualifier: Vec<String> = self
-            .tables
-            .database
-            .iter()
-            .filter(|_| path.len() == 1)
-            .cloned()
-            .chain(path.iter().map(|part| part.text.clone()))
-            .collect();
-        let qualifier = if is_path_table(path) { Vec::new() } else { qualifier };
+        let qualifier = if is_path_table(path) { Vec::new() } else { self.qualified(path) };
         let cte = std::iter::successors(self.ctes.clone(), |link| link.earlier.clone())
             .find(|link| path.len() == 1 && same_name(&link.cte.name.text, &path[0].text));
         let (query, columns, ctes) = match (cte, path) {
@@ -172,17 +175,21 @@ impl Binder<'_> {
         if !self.catalog.tolerates_missing() {
             return Err(cause);
         }
-        self.missing.push(Missing { name: dotted(path), span: path_span(path), cause });
+        self.missing.push(Missing { path: self.qualified(path), span: path_span(path), cause });
         Ok(unknown(Gap::new("a missing table", path_span(path))))
     }
 
     fn missing_table(&self, path: &[Name]) -> Error {
         let name = dotted(path);
+        if self.catalog.defers_to_spark() {
+            return self
+                .error(path_span(path), format!("Spark has no table `{name}`; check its name and its database"));
+        }
         if matches!(path, [format, _] if ["csv", "json", "orc", "avro", "text"].iter().any(|known| same_name(known, &format.text)))
         {
             return self.error(
                 path_span(path),
-                "only Parquet files can be read; write this table, or an extract of it, as Parquet",
+                "only Parquet and Delta can be read here; write an extract as Parquet, or let Spark count with --remote",
             );
         }
         let ctes = std::iter::successors(self.ctes.clone(), |link| link.earlier.clone())
@@ -224,7 +231,7 @@ impl Binder<'_> {
                 let columns: Vec<Col> = info
                     .columns
                     .iter()
-                    .map(|field| stored(info, field, Vec::new(), info.folders.contains(field), span))
+                    .map(|field| stored(info, field, Vec::new(), self.catalog.defers_to_spark(), span))
                     .collect();
                 let named = |name: &Name| columns.iter().find(|column| same_name(&column.name, &name.text)).cloned();
                 let buckets = table
@@ -288,18 +295,19 @@ impl Binder<'_> {
     }
 }
 
-fn stored(table: &TableInfo, field: &Field, mut path: Vec<String>, from_folder: bool, span: Span) -> Col {
+fn stored(table: &TableInfo, field: &Field, mut path: Vec<String>, defers: bool, span: Span) -> Col {
+    let from_folder = path.is_empty() && table.folders.contains(field);
     path.push(field.name.clone());
     let fields = match &field.data_type {
         DataType::Struct(fields) => {
-            fields.iter().map(|inner| stored(table, inner, path.clone(), false, span)).collect()
+            fields.iter().map(|inner| stored(table, inner, path.clone(), defers, span)).collect()
         }
         _ => Vec::new(),
     };
     let name = path.join(".");
-    let gap = field
-        .data_type
-        .contains(&|inner| *inner == DataType::Unknown)
+    let is_unreadable =
+        if defers { name == UNSEEN_COLUMNS } else { field.data_type.contains(&|inner| *inner == DataType::Unknown) };
+    let gap = is_unreadable
         .then(|| Gap::new(format!("the column `{name}`, whose type Spark cannot read from Parquet"), span));
     let origin = Origin::Table { id: table.id, table: table.name.clone(), path, from_folder };
     Definition { origin, gap, fields, ..Definition::computed(name, field.data_type.clone(), span) }.into()

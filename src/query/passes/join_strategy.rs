@@ -19,8 +19,9 @@ pub fn is_constant(column: &Col, node: &Node) -> bool {
 }
 
 fn is_constant_expr(expr: &Expr, input: &Node) -> bool {
-    !expr.any(|inner| matches!(inner.op, Op::Random | Op::Opaque { .. } | Op::Subquery(_)))
-        && expr.columns().iter().all(|column| is_constant(column, input))
+    !expr.any(|inner| {
+        matches!(inner.op, Op::Random | Op::Opaque { .. } | Op::Foreign { stable: false, .. } | Op::Subquery(_))
+    }) && expr.columns().iter().all(|column| is_constant(column, input))
 }
 
 fn key_pair(term: &Expr, inputs: &[Node]) -> Option<KeyPair> {
@@ -91,7 +92,7 @@ pub fn hashed_keys(join: &Join, side: Side) -> Vec<Expr> {
     join.keys.iter().flat_map(expand).collect()
 }
 
-fn default_value(data_type: &DataType) -> Value {
+pub fn default_value(data_type: &DataType) -> Value {
     match data_type {
         DataType::Float | DataType::Double => Value::Float(0.0),
         DataType::Decimal(..) => Value::Decimal(0),

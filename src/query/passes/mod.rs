@@ -12,7 +12,7 @@ mod subqueries;
 
 use std::sync::Arc;
 
-pub use join_strategy::is_constant;
+pub use join_strategy::{default_value, is_constant};
 pub use signature::digest;
 
 use super::expr::Subquery;

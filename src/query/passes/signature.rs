@@ -57,6 +57,7 @@ impl Signer {
             Op::Field(index) => self.add(index),
             Op::Call(function, rules) => self.add((function.name(), rules)),
             Op::Opaque { gap, .. } => self.add(&gap.what),
+            Op::Foreign { name, .. } => self.add(name),
             Op::Subquery(subquery) => self.add(subquery.plan.signature),
             _ => {}
         }

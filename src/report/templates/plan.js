@@ -11,12 +11,13 @@ button?.addEventListener("click", async () => {
   }
 });
 // In a notebook's frame, following a link would load the notebook's own address.
-for (const mark of document.querySelectorAll("a.mark")) {
-  mark.addEventListener("click", (event) => {
+for (const link of document.querySelectorAll("a")) {
+  link.addEventListener("click", (event) => {
     event.preventDefault();
-    const section = document.querySelector(mark.getAttribute("href")).closest("details");
-    section.open = true;
-    section.querySelector("summary").focus();
-    section.scrollIntoView();
+    const target = document.querySelector(link.getAttribute("href"));
+    const section = target.closest("details");
+    section?.setAttribute("open", "");
+    (section?.querySelector("summary") ?? target).focus();
+    (section ?? target).scrollIntoView();
   });
 }

@@ -1,0 +1,125 @@
+//! The engine's tables, which are files that it reads or those of the Spark that counts.
+
+use std::sync::Arc;
+
+use super::{Engine, Scale, lock};
+use crate::error::{Error, Result};
+use crate::query::{Catalog, Node, Operator, TableInfo};
+use crate::spark::DataType;
+use crate::spark::types::same_name;
+use crate::table::Table;
+
+/// Whether the name that a user typed means this table, with or without its database.
+pub fn names_table(typed: &str, table: &str) -> bool {
+    let bare = |name: &str| name.rsplit('.').next().unwrap_or_default().to_string();
+    same_name(typed, table) || same_name(&bare(typed), table) || same_name(typed, &bare(table))
+}
+
+impl Engine {
+    /// The files of a table that is read here.
+    pub(super) fn files_of(&self, id: usize) -> Arc<Table> {
+        self.warehouse.opened().swap_remove(id)
+    }
+
+    /// `None` where Spark reads the table.
+    pub fn local_table(&self, table: &TableInfo) -> Option<Arc<Table>> {
+        self.cluster.is_none().then(|| self.files_of(table.id))
+    }
+
+    /// How many real rows each row of a table's files stands for.
+    pub fn scale_of(&self, table: &TableInfo) -> f64 {
+        match self.options.scales.iter().rfind(|(name, _)| name.is_empty() || names_table(name, &table.name)) {
+            Some((_, Scale::Factor(factor))) => *factor,
+            Some((_, Scale::Rows(rows))) => (rows / table.rows.max(1.0)).max(1.0),
+            None => 1.0,
+        }
+    }
+
+    /// Compiles until every footer that the result needs has been read, and the schemas agree with them all.
+    pub fn settled<T>(&self, compile: impl Fn() -> Result<T>) -> Result<T> {
+        loop {
+            let outcome = compile();
+            // A column may be unknown only because the files that have it were not looked at.
+            let needs_rows = self.options.scales.iter().any(|(_, scale)| matches!(scale, Scale::Rows(_)));
+            if needs_rows || matches!(outcome, Err(Error::Sql { .. })) {
+                self.warehouse.opened().iter().try_for_each(|table| table.load_all())?;
+            }
+            if !self.warehouse.refresh()? {
+                return outcome;
+            }
+            lock(&self.measurements).clear();
+            lock(&self.reusable).clear();
+            lock(&self.layouts).clear();
+            lock(&self.key_counts).clear();
+        }
+    }
+}
+
+impl Catalog for Engine {
+    fn table(&self, name: &[String]) -> Result<Option<Arc<TableInfo>>> {
+        match &self.cluster {
+            Some(cluster) => cluster.table(name),
+            None => Ok(self.warehouse.find(name)?.map(|table| table.info.clone())),
+        }
+    }
+
+    fn table_at(&self, path: &str) -> Result<Arc<TableInfo>> {
+        if let Some(cluster) = &self.cluster {
+            let absent = || {
+                Error::absent(path, "Spark has no table of this name, and no Parquet files at this path", "check it")
+            };
+            return cluster.table(&["parquet".into(), path.into()])?.ok_or_else(absent);
+        }
+        // A folder's value may be personal, and the name shows in every report.
+        let name = path.rsplit('/').find(|part| !part.is_empty() && !part.contains(['=', '*', '?', '[']));
+        let stem = name.and_then(|name| name.split(['.', '@']).find(|stem| !stem.is_empty()));
+        Ok(self.warehouse.open(stem.unwrap_or("table"), path)?.info.clone())
+    }
+
+    fn version_of(&self, table: &TableInfo, version: u64) -> Result<Arc<TableInfo>> {
+        let unknown = || {
+            Error::request(
+                format!("version {version} of {} cannot be probed without a connection", table.name),
+                "use --remote, or a view of it",
+            )
+        };
+        match &self.cluster {
+            Some(cluster) => cluster.version_of(table, version)?.ok_or_else(unknown),
+            None => Ok(self.warehouse.open_version(table.id, version)?.info.clone()),
+        }
+    }
+
+    fn tolerates_missing(&self) -> bool {
+        self.options.tolerates_missing
+    }
+
+    fn defers_to_spark(&self) -> bool {
+        self.cluster.is_some()
+    }
+
+    fn type_of_call(&self, sql: &str) -> Result<Option<DataType>> {
+        self.cluster.as_ref().map_or(Ok(None), |cluster| cluster.type_of_call(sql))
+    }
+
+    fn learn_column(&self, table: usize, name: &str) {
+        self.cluster.iter().for_each(|cluster| cluster.learn_column(table, name));
+    }
+
+    fn table_names(&self) -> Vec<String> {
+        self.warehouse.names()
+    }
+
+    fn bytes_on_disk(&self, source: &Node) -> Result<f64> {
+        match (&source.op, &self.stand_ins, &self.cluster) {
+            (Operator::Written { plan, .. }, ..) => {
+                self.measure(plan)?;
+                Ok(self
+                    .loads(plan)
+                    .map_or(f64::MAX, |loads| loads.bytes.iter().sum::<f64>() * self.compression(plan, &loads).stored))
+            }
+            (_, Some(stand_ins), _) => Ok(stand_ins.find(source).map_or(f64::MAX, |stand_in| stand_in.planned_bytes)),
+            (_, _, Some(cluster)) => cluster.planned_bytes(source),
+            _ => self.load_files(source),
+        }
+    }
+}

@@ -1,0 +1,176 @@
+//! Compares two scripts' results on the user's Spark. Of each statement, only its query is run.
+
+use serde::Deserialize;
+
+use super::{Comparison, EXAMPLES, Example, undecided};
+use crate::cluster::{Cluster, parse_type};
+use crate::connect::Client;
+use crate::error::Result;
+use crate::plan::keys::Mask;
+use crate::query::{Node, Operator, Step};
+use crate::spark::datetime::Zone;
+use crate::spark::{DataType, Field, Value};
+use crate::syntax::ast::{Name, Query, StatementKind};
+use crate::syntax::literal::identifier;
+use crate::syntax::template::render;
+use crate::syntax::{Source, parse_script};
+
+#[derive(Deserialize)]
+struct Outcome {
+    rows: [u64; 2],
+    differing: u64,
+    examples: Vec<Differing>,
+}
+
+#[derive(Deserialize)]
+struct Differing {
+    row: Vec<Option<String>>,
+    counts: [u64; 2],
+}
+
+fn defining(name: &str, columns: &[Name], query: &str, rest: &str) -> String {
+    let columns: Vec<String> = columns.iter().map(|column| identifier(&column.text)).collect();
+    let columns = if columns.is_empty() { String::new() } else { format!(" ({})", columns.join(", ")) };
+    format!("WITH {}{columns} AS (\n{query}\n) SELECT * FROM (\n{rest}\n)", identifier(name))
+}
+
+/// A query's text, with the CTEs that stand before its `INSERT`.
+fn text_of(query: &Query, source: &Source) -> String {
+    let outside = query.with.iter().rev().filter(|cte| !query.span.contains(cte.query.span));
+    outside.fold(source.text(query.span).into(), |rest, cte| {
+        defining(&cte.name.text, &cte.columns, source.text(cte.query.span), &rest)
+    })
+}
+
+/// The query of a step, with the script's views before it as CTEs, and the constants of its partitions.
+fn query_of(step: &Step, source: &Source) -> Result<(String, Vec<String>)> {
+    let is_ours = |node: &Node| matches!(node.op, Operator::Written { .. }).then_some(());
+    if step.plan.find(&mut { is_ours }).is_some() {
+        return Err(undecided("a statement reads what an earlier one writes, and nothing is written on the server"));
+    }
+    let (mut views, mut found) = (Vec::new(), None);
+    for statement in parse_script(source)?.into_iter().take_while(|statement| statement.span.start <= step.span.start) {
+        let is_step = statement.span == step.span;
+        match statement.kind {
+            StatementKind::Query(query) | StatementKind::CreateView { query, .. } if is_step => {
+                found = Some((query, Vec::new()))
+            }
+            StatementKind::Insert(insert) if is_step => found = Some((insert.query, insert.partitions)),
+            StatementKind::CreateTable(create) if is_step => found = create.query.map(|query| (query, Vec::new())),
+            StatementKind::CreateView { name, columns, query } if name.len() == 1 => views.push((name, columns, query)),
+            StatementKind::Query(_)
+            | StatementKind::Insert(_)
+            | StatementKind::Set { .. }
+            | StatementKind::Reset(_)
+            | StatementKind::Inert => {}
+            StatementKind::CreateTable(create) if create.query.is_some() => {}
+            _ => {
+                return Err(undecided(&format!(
+                    "line {} of {} would have to be run on the server",
+                    source.line(statement.span),
+                    source.name
+                )));
+            }
+        }
+    }
+    let (query, partitions) = found.ok_or_else(|| undecided("a MERGE has no query to compare"))?;
+    let text = views.iter().rev().fold(text_of(&query, source), |rest, (name, columns, view)| {
+        defining(&name[0].text, columns, source.text(view.span), &rest)
+    });
+    Ok((
+        text,
+        partitions.iter().map(|(_, value)| value.as_ref().map_or("", |value| source.text(value.span)).into()).collect(),
+    ))
+}
+
+fn form(part: &str, values: &[(&str, &str)]) -> String {
+    // The queries go in last and as they are: indenting could change a string in them.
+    let rendered = render(
+        include_str!("../../sql/compare.sql"),
+        part,
+        &values.iter().map(|(name, _)| (*name, "\0")).collect::<Vec<_>>(),
+    );
+    rendered.split('\0').zip(values.iter().map(|(_, value)| *value).chain([""])).flat_map(<[&str; 2]>::from).collect()
+}
+
+fn columns_of(client: &Client, query: &str) -> Result<Vec<Field>> {
+    match parse_type(&client.text_of(&form("columns", &[("query", query)]))?) {
+        DataType::Struct(fields) => Ok(fields.to_vec()),
+        _ => Err(undecided("their columns cannot be made out")),
+    }
+}
+
+fn run(client: &Client, queries: &[String; 2], columns: &[Field], rounded: impl Fn(usize) -> bool) -> Result<Outcome> {
+    let list = |item: &dyn Fn(usize) -> String| (0..columns.len()).map(item).collect::<Vec<_>>().join(", ");
+    let value = |at: usize| {
+        if rounded(at) { format!("format_string('%.5e', CAST(c{at} AS DOUBLE))") } else { format!("c{at}") }
+    };
+    let names = list(&|at| format!("c{at}"));
+    // JSON tells NULL from the text "null" inside nested values, and a time from its twin when clocks go back.
+    let shown = list(&|at| format!("CAST({} AS STRING)", value(at)));
+    let exact = list(&|at| if columns[at].data_type == DataType::Binary { format!("hex(c{at})") } else { value(at) });
+    let values = [
+        ("exact", &*exact),
+        ("shown", &shown),
+        ("query", &queries[0]),
+        ("names", &names),
+        ("query", &queries[1]),
+        ("names", &names),
+        ("limit", &EXAMPLES.to_string()),
+    ];
+    serde_json::from_str(&client.text_of(&form("rows", &values))?)
+        .map_err(|_| undecided("Spark's answer cannot be read"))
+}
+
+pub fn compare(
+    cluster: &Cluster,
+    client: &Client,
+    steps: [&Step; 2],
+    sources: [&Source; 2],
+    mask: &Mask,
+    comparison: &mut Comparison,
+) -> Result<()> {
+    if steps[0].settings.rules() != steps[1].settings.rules() {
+        return Err(undecided("they set ANSI mode or the time zone differently"));
+    }
+    cluster.adopt(&steps[0].settings)?;
+    let ((original, partitions), (rewritten, other_partitions)) =
+        (query_of(steps[0], sources[0])?, query_of(steps[1], sources[1])?);
+    let (queries, describe) = ([original, rewritten], |field: &Field| format!("`{}` {}", field.name, field.data_type));
+    let columns = [columns_of(client, &queries[0])?, columns_of(client, &queries[1])?];
+    comparison.columns = columns[0].iter().map(|field| field.name.clone()).collect();
+    comparison.difference =
+        super::first_difference(columns.each_ref().map(|fields| fields.iter().map(describe).collect()))
+            .or_else(|| (partitions != other_partitions).then(|| "The two do not write to the same partition.".into()));
+    if comparison.difference.is_some() {
+        return Ok(());
+    }
+    let is_unstable =
+        |at: usize| steps.iter().any(|step| step.results.len() != columns[0].len() || !step.results[at].column.stable);
+    let is_rounded = |at: usize| columns[0][at].data_type.is_float() && is_unstable(at);
+    let mut outcome = run(client, &queries, &columns[0], |_| false)?;
+    if outcome.differing > 0 && (0..columns[0].len()).any(is_rounded) {
+        outcome = run(client, &queries, &columns[0], is_rounded)?;
+        comparison.notes.push("Sums of floats were compared to six digits.".into());
+    }
+    [comparison.original_rows, comparison.rewritten_rows] = outcome.rows;
+    let may_vary = !steps.iter().all(|step| step.plan.is_repeatable())
+        || (outcome.rows[0] == outcome.rows[1] && (0..columns[0].len()).any(is_unstable));
+    if outcome.differing > 0 && may_vary {
+        return Err(undecided(
+            "their rows differ, but that may be due to ties, a LIMIT, rounding or a function that varies",
+        ));
+    }
+    let example = |(rank, Differing { row, counts }): (usize, Differing)| {
+        let values: Vec<Value> = row.into_iter().map(|text| text.map(Value::text).into()).collect();
+        let types: Vec<_> = columns[0]
+            .iter()
+            .map(|field| if field.data_type == DataType::String { DataType::String } else { DataType::Unknown })
+            .collect();
+        let shown = mask.key(&values, &types, rank + 1, Zone::UTC);
+        Example { row: shown.values, label: shown.label, original: counts[0], rewritten: counts[1] }
+    };
+    comparison.difference = (outcome.differing > 0).then(|| super::rows_differ(outcome.differing as f64));
+    comparison.examples = outcome.examples.into_iter().enumerate().map(example).collect();
+    Ok(())
+}
