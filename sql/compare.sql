@@ -1,7 +1,7 @@
 -- name: columns
-SELECT typeof(first(struct(*))) FROM (SELECT * FROM (
+SELECT typeof(struct(t.*)) FROM range(1) LEFT JOIN (SELECT * FROM (
 {query}
-) LIMIT 0)
+) LIMIT 0) t ON true
 
 -- name: rows
 -- Each distinct row, with how often each query gives it. The places are filled in the order in which they stand.

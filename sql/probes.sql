@@ -1,14 +1,16 @@
 -- name: table
 -- A table's columns, and from its first rows how wide each is and how much it varies.
-SELECT to_json(named_struct('type', described.type, 'rows', described.n, 'columns', columns.every_one))
-FROM (SELECT typeof(first(struct(*))) AS type, count(*) AS n FROM (SELECT * FROM {table} LIMIT {rows})) described
+-- One task reads them: a plain LIMIT would take as many from every file.
+SELECT to_json(named_struct('type', described.type, 'rows', counted.n, 'columns', columns.every_one))
+FROM (SELECT typeof(struct(t.*)) AS type FROM range(1) LEFT JOIN (SELECT * FROM {table} LIMIT 0) t ON true) described
+CROSS JOIN (SELECT count(*) AS n FROM (SELECT 1 FROM (SELECT /*+ COALESCE(1) */ * FROM {table}) LIMIT {rows})) counted
 CROSS JOIN (
   SELECT collect_list(struct(name, distinct_values, width)) AS every_one
   FROM (
     SELECT name, count(DISTINCT xxhash64(value)) AS distinct_values, sum(octet_length(value)) AS width
     FROM (
       SELECT explode(from_json(to_json(struct(*)), 'map<string,string>')) AS (name, value)
-      FROM (SELECT * FROM {table} LIMIT {rows})
+      FROM (SELECT * FROM (SELECT /*+ COALESCE(1) */ * FROM {table}) LIMIT {rows})
     )
     GROUP BY name
   )

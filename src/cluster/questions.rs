@@ -208,7 +208,7 @@ impl KeyQuestion<'_> {
             ("output", join.filter(is_plain).map_or("o".into(), output)),
             ("sized", literal::string(unique(sized.map(size_name)).join(" ").as_bytes())),
             ("partitions", self.partitions.to_string()),
-            ("types", numbered(count, |at| format!("typeof(first(k{at}))"), ", ")),
+            ("types", numbered(count, |at| format!("first(typeof(k{at}))"), ", ")),
             ("texts", numbered(count, |at| as_hex(&format!("k{at}")), ", ")),
             // The NULL of a <=> is always listed, since it may have to be moved.
             (

@@ -8,6 +8,7 @@ mod catalog;
 mod compression;
 mod evaluate;
 mod exchange;
+mod footers;
 mod join;
 mod layout;
 mod measure;

@@ -1,7 +1,7 @@
 //! Counts the keys of one table.
 
 use super::Engine;
-use super::pruning::wanted;
+use super::footers::Footers;
 use super::rows::{Halt, PerThread, values};
 use super::run::Run;
 use crate::batch::{Column, Keys, spark_hashes};
@@ -66,9 +66,12 @@ impl Engine {
             widening.count(Count::exact(seen))
         };
         let finish = |(profile, key): (KeyProfile, &Vec<Col>)| {
-            let counted = self.footer_nulls(scan, key).filter(|_| is_whole && design.is_some() && scale == 1.0);
+            let footers = (is_whole && design.is_some() && scale == 1.0).then(|| self.footers(scan, key)).flatten();
+            let counted = footers.as_ref().and_then(Footers::nulls);
             let nulls = counted.map_or_else(|| widening.count(Count::exact(profile.null_rows)), Count::exact);
-            (widening.profile(profile, counted), nulls)
+            let mut profile = widening.profile(profile, counted);
+            footers.into_iter().for_each(|footers| footers.narrow(&mut profile, top));
+            (profile, nulls)
         };
         Ok(TableProfile { rows, keys: profiles.into_iter().zip(keys).map(finish).collect(), design, scale })
     }
@@ -101,23 +104,6 @@ impl Engine {
             Err(Halt::Failed(error)) => Err(error),
             Err(_) => Err(Error::request("this filter cannot be evaluated", "use one without subqueries")),
         }
-    }
-
-    /// A single column's NULLs, where every footer states them.
-    fn footer_nulls(&self, node: &Node, key: &[Col]) -> Option<f64> {
-        let (Operator::Scan(scan), [column]) = (&node.op, key) else { return None };
-        let table = self.files_of(scan.table.id);
-        let stated = |(piece, _): &(crate::table::Piece, usize)| {
-            let summary = table.files[piece.file].summary(piece.group, &wanted(column));
-            summary.nulls.filter(|_| summary.rows == piece.row_count())
-        };
-        self.layout(node)
-            .groups
-            .iter()
-            .map(stated)
-            .sum::<Option<usize>>()
-            .filter(|_| column.is_stored())
-            .map(|nulls| nulls as f64)
     }
 }
 

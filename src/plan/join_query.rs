@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use crate::engine::Engine;
 use crate::error::{Error, Result};
+use crate::query::column::unique;
 use crate::query::{Catalog, TableInfo};
 use crate::spark::types::same_name;
 use crate::spark::{Field, JoinKind, Side};
@@ -127,11 +128,14 @@ impl JoinQuery {
     pub fn source(&self) -> Result<Source> {
         let select = self.select_list().chunks(4).map(|line| line.join(", ")).collect::<Vec<_>>().join(",\n  ");
         let ([left, right], condition) = (&self.names, condition(&self.keys, self.dialect));
+        let roots = unique(self.keys.iter().map(|key| self.dialect.identifier(&key.sides[1][0].to_lowercase())));
+        let distinct_keys =
+            format!("(SELECT DISTINCT {}, 1 AS is_met FROM {right}) b\n  ON {condition}", roots.join(", "));
         let rest = match (self.kind, self.dialect) {
             (JoinKind::Anti, Dialect::Hive | Dialect::Trino) => {
-                format!("WHERE NOT EXISTS (SELECT 1 FROM {right} b WHERE {condition})")
+                format!("LEFT JOIN {distinct_keys}\nWHERE b.is_met IS NULL")
             }
-            (JoinKind::Semi, Dialect::Trino) => format!("WHERE EXISTS (SELECT 1 FROM {right} b WHERE {condition})"),
+            (JoinKind::Semi, Dialect::Trino) => format!("JOIN {distinct_keys}"),
             _ => format!("{} {right} b\n  ON {condition}", self.kind.keywords()),
         };
         Ok(Source::new("the join", format!("SELECT {select}\nFROM {left} a\n{rest}\n"), &Variables::new())?

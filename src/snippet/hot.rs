@@ -116,7 +116,7 @@ fn comparison(column: &str, text: &str, known: Option<KeyType>, dialect: Dialect
     let number = text.trim().parse::<f64>().ok();
     match (known, number, day_of(text.trim())) {
         (Some(KeyType::Integer), ..) => (column.into(), text.into()),
-        (Some(KeyType::Date), ..) => (column.into(), format!("DATE '{text}'")),
+        (Some(KeyType::Date), ..) => (column.into(), format!("CAST('{text}' AS DATE)")),
         (Some(KeyType::Text), ..) => (column.into(), dialect.string(text)),
         // Spark without ANSI cuts off a text's decimals to compare it with an integer.
         (None, Some(number), _) if number.abs() < 9e15 => (form("as_whole_number"), (number as i64).to_string()),

@@ -81,8 +81,8 @@ impl Dialect {
         match data_type {
             _ if self == Self::Spark => literal::typed(value, data_type),
             DataType::String => Some(self.string(str::from_utf8(value.bytes()).ok()?)),
-            DataType::Date => Some(format!("DATE '{}'", text())),
-            DataType::Decimal(..) => Some(format!("CAST('{}' AS {data_type})", text())),
+            // Hive takes no DATE literal in a join's condition.
+            DataType::Date | DataType::Decimal(..) => Some(format!("CAST('{}' AS {data_type})", text())),
             _ => (data_type.is_integer() || *data_type == DataType::Boolean).then(text),
         }
     }

@@ -101,8 +101,3 @@ def test_join_names_the_tables_after_their_paths(shop, dialect):
     assert "users b" in sql
     assert str(shop.folder) not in sql
     assert "pyspark" in refusal(*arguments, "--format", "pyspark").lower()
-
-
-def test_hive_has_no_anti_join_in_which_nulls_match(shop):
-    tables = [shop.folder / "events", shop.folder / "users"]
-    assert "<=>" in refusal("join", *tables, "--on", "user_id<=>id", "--how", "anti", "--dialect", "hive")

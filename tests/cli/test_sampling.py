@@ -72,3 +72,12 @@ def test_a_sampled_join_is_an_estimate_of_the_whole_join(layouts, layout):
     assert join["output_rows"]["value"] == pytest.approx(ROWS - NULL_ROWS, rel=0.2)
     assert join["hot_keys"][0]["key"] == ["5000"]
     assert covers(join["hot_keys"][0]["output_rows"], HOT[5000])
+
+
+def test_the_footers_narrow_the_bounds_in_sorted_files(layouts):
+    (key,) = sampled(layouts, "sorted", seed=0)["keys"]
+    listed = {entry["key"][0]: entry["rows"] for entry in key["top"]}
+    for value, rows in HOT.items():
+        assert covers(listed[str(value)], rows)
+        # Only the row groups at its two ends are in doubt.
+        assert listed[str(value)]["high"] - listed[str(value)]["low"] <= 20_000

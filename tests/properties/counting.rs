@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 use parquet::file::properties::{WriterProperties, WriterVersion};
+use unskew::batch::Column;
 use unskew::count::EXACT_SHARE;
 use unskew::error::Error;
 use unskew::plan::keys::Mask;
@@ -11,9 +12,9 @@ use unskew::plan::profile::{Request, profile};
 use unskew::plan::{Options, plan};
 use unskew::query::Catalog;
 use unskew::spark::datetime::Zone;
-use unskew::spark::{Settings, Value, hash};
+use unskew::spark::{DataType, Settings, Value, hash};
 use unskew::syntax::Source;
-use unskew::table::{Piece, Wanted};
+use unskew::table::Wanted;
 
 use crate::tables::{KEY_TYPES, engine, keys, write};
 
@@ -49,25 +50,20 @@ fn check(seed: u64, rows: usize) {
 
     // The plain way: Arrow's reader, a value at a time.
     let engine = engine(folder.path());
-    let table = engine.files_of(engine.table(&["t".into()]).unwrap().unwrap().id);
+    let table = engine.local_table(&engine.table(&["t".into()]).unwrap().unwrap()).unwrap();
     let (wanted, file) =
         (Wanted { path: vec!["k".into()], data_type: table.info.columns[0].data_type.clone() }, &table.files[0]);
     let (mut counts, mut loads) = (HashMap::<Value, f64>::new(), vec![0.0; 200]);
-    for (group, rows) in file.group_rows().enumerate() {
-        assert!(file.can_count(group, &wanted), "seed {seed} does not reach the fast path");
-        let count = |columns: Vec<unskew::batch::Column>| {
+    for piece in file.pieces(0) {
+        assert!(file.can_count(&piece, &wanted), "seed {seed} does not reach the fast path");
+        let count = |columns: Vec<Column>| {
             for value in (0..columns[0].rows()).map(|row| columns[0].value(row, &wanted.data_type)) {
                 loads[hash::partition(hash::murmur3(&value, &wanted.data_type, hash::SEED), 200)] += 1.0;
                 *counts.entry(value).or_default() += 1.0;
             }
             Ok::<(), Error>(())
         };
-        file.read(
-            &Piece { file: 0, group, rows: std::iter::once(0..rows).collect() },
-            std::slice::from_ref(&wanted),
-            count,
-        )
-        .unwrap();
+        file.read(&piece, std::slice::from_ref(&wanted), count).unwrap();
     }
 
     let request =
@@ -107,6 +103,80 @@ fn small_files_of_every_type_and_encoding() {
 #[test]
 fn more_keys_than_can_be_counted_one_by_one() {
     (100..133).for_each(|seed| check(seed, 250_000));
+}
+
+/// Each distinct row of some columns, with how often it is there.
+fn add_rows(
+    counts: &mut HashMap<Vec<Value>, f64>,
+    columns: &[Column],
+    wanted: &[Wanted],
+    weight: impl Fn(usize) -> f64,
+) {
+    for row in 0..columns[0].rows() {
+        let values = columns.iter().zip(wanted).map(|(column, wanted)| column.value(row, &wanted.data_type));
+        *counts.entry(values.collect()).or_default() += weight(row);
+    }
+}
+
+#[test]
+fn combinations_of_dictionary_entries_are_the_rows() {
+    for seed in 0..44 {
+        let (mut random, folder) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
+        let column = |at: usize| {
+            let few = numbers(&mut random, 20_000, (seed as usize + at) % 3)
+                .into_iter()
+                .map(|number| number.map(|n| n % [37, 2, 5][at]));
+            (["a", "b", "c"][at], keys((seed as usize + 4 * at) % KEY_TYPES, &few.collect::<Vec<_>>()))
+        };
+        let columns = (0..3).map(column).collect();
+        let properties = WriterProperties::builder()
+            .set_writer_version(if seed % 2 == 0 { WriterVersion::PARQUET_1_0 } else { WriterVersion::PARQUET_2_0 })
+            .set_encoding(parquet::basic::Encoding::PLAIN)
+            .set_write_batch_size(100)
+            .set_data_page_size_limit(random.usize(200..5000));
+        write(&folder.path().join("t.parquet"), columns, properties.build());
+        let engine = engine(folder.path());
+        let table = engine.local_table(&engine.table(&["t".into()]).unwrap().unwrap()).unwrap();
+        let wanted: Vec<_> = table
+            .info
+            .columns
+            .iter()
+            .map(|field| Wanted { path: vec![field.name.clone()], data_type: field.data_type.clone() })
+            .collect();
+        let (file, gap) = (&table.files[0], random.usize(3000..9000));
+        let piece =
+            file.pieces(0).next().unwrap().part([random.usize(..2000)..gap, gap + random.usize(..4000)..20_000]);
+        let (mut plain, mut combined) = Default::default();
+        file.read(&piece, &wanted, |columns| {
+            add_rows(&mut plain, &columns, &wanted, |_| 1.0);
+            Ok::<_, Error>(())
+        })
+        .unwrap();
+        let (columns, counts) =
+            file.read_combined(&piece, &wanted, &|_, _| None).unwrap().expect("the fast path is reached");
+        add_rows(&mut combined, &columns, &wanted, |row| counts[row]);
+        assert_eq!(combined, plain, "seed {seed}");
+    }
+}
+
+#[test]
+fn a_filtered_composite_key_has_the_loads_of_its_rows() {
+    let (mut random, folder) = (Rng::with_seed(3), tempfile::tempdir().unwrap());
+    // The filtered column has too many values to combine, until they are merged into those that pass and the rest.
+    let [a, b, tested] = [50, 7, 20_000].map(|values| {
+        numbers(&mut random, 60_000, 0).into_iter().map(|number| number.map(|n| 1 + n % values)).collect::<Vec<_>>()
+    });
+    let path = folder.path().join("t.parquet");
+    write(&path, vec![("a", keys(0, &a)), ("b", keys(0, &b)), ("tested", keys(0, &tested))], Default::default());
+    let mut loads = vec![0.0; 200];
+    for row in (0..60_000).filter(|row| tested[*row].is_none_or(|n| (n - 2) % 3 == 1)) {
+        let key = [a[row], b[row]].map(|n| n.map(|n| Value::Int(n - 2)).into());
+        loads[hash::partition(hash::murmur3_row(&key, &[DataType::BigInt, DataType::BigInt]), 200)] += 1.0;
+    }
+    let filter = Some("tested % 3 = 1 OR tested IS NULL");
+    let request =
+        Request { location: path.to_str().unwrap(), keys: &["a,b".into()], filter, top: TOP, mask: Mask::None };
+    assert_eq!(profile(&request, &engine(folder.path()), &Settings::default()).unwrap().keys[0].partition_rows, loads);
 }
 
 #[test]

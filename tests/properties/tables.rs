@@ -53,6 +53,6 @@ pub fn write(path: &Path, columns: Vec<(&str, ArrayRef)>, properties: WriterProp
 /// An engine whose tables are the files in a folder.
 pub fn engine(folder: &Path) -> Engine {
     let mut warehouse = Warehouse::default();
-    warehouse.add_folder(folder).unwrap();
+    warehouse.add_folder(folder.to_str().unwrap()).unwrap();
     Engine::new(Arc::new(warehouse), Options::default(), Arc::default())
 }
