@@ -1,7 +1,10 @@
 import pytest
+from stores.harness.environment import isolate
+from stores.harness.servers import Decoy
 
-from .harness import shop
+from .harness import catalog, shop
 from .harness.cluster import Cluster
+from .harness.connect import Connect
 from .harness.rewrites import Judge
 
 
@@ -20,3 +23,34 @@ def days(tmp_path_factory):
 @pytest.fixture(scope="session")
 def judge(cluster, days):
     return Judge(cluster, days)
+
+
+@pytest.fixture(scope="session")
+def tables(cluster, days):
+    catalog.fill(cluster.spark, days["today"])
+
+
+@pytest.fixture(scope="session")
+def server(cluster, tables):
+    connect = Connect(cluster)
+    connect.start()
+    yield connect
+    connect.stop()
+
+
+@pytest.fixture
+def decoy(monkeypatch, tmp_path_factory):
+    with Decoy() as decoy:
+        isolate(monkeypatch, tmp_path_factory.mktemp("home"), decoy)
+        yield decoy
+    assert decoy.requests == []
+
+
+@pytest.fixture
+def connect(server, decoy):
+    return server
+
+
+@pytest.fixture(scope="session")
+def notebook(cluster, tables, tmp_path_factory):
+    return catalog.Notebook(cluster, tmp_path_factory.mktemp("notebook"))

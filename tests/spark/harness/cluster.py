@@ -76,15 +76,23 @@ class Cluster:
         return self._sessions[key]
 
     @contextmanager
-    def stages(self):
-        """Gives a list that, after the block, holds the stages that read a shuffle in it."""
+    def events(self):
+        """Gives a list that, after the block, holds what Spark logged in it."""
         self._drain()
         start, found = self._log.stat().st_size, []
         yield found
         self._drain()
         with self._log.open("rb") as log:
             log.seek(start)
-            found.extend(_reading_stages(map(json.loads, log)))
+            found.extend(map(json.loads, log))
+
+    @contextmanager
+    def stages(self):
+        """Gives a list that, after the block, holds the stages that read a shuffle in it."""
+        found = []
+        with self.events() as events:
+            yield found
+        found.extend(_reading_stages(events))
 
     def _drain(self):
         self.spark.sparkContext._jsc.sc().listenerBus().waitUntilEmpty()
