@@ -6,8 +6,6 @@ use super::Column;
 pub const ABSENT: u32 = u32::MAX;
 /// How many rows ahead a slot is asked into the cache.
 const LOOK_AHEAD: usize = 16;
-const LARGE_SLOTS: usize = 1 << 20;
-const REGIONS: usize = 512;
 
 #[derive(Clone, Copy)]
 struct Slot {
@@ -52,9 +50,7 @@ impl KeyIndex {
 
     #[inline]
     fn home(&self, tag: u64) -> usize {
-        // One multiplication leaves evenly spaced keys in runs, which linear probing walks slowly.
-        let mixed = tag.wrapping_mul(0xff51_afd7_ed55_8ccd);
-        ((mixed ^ mixed >> 32).wrapping_mul(0xc4ce_b9fe_1a85_ec53) >> (64 - self.slots.len().trailing_zeros())) as usize
+        (mixed(tag) >> (64 - self.slots.len().trailing_zeros())) as usize
     }
 
     /// The slot that holds the key, or the empty one where it belongs. Without bytes, the tag is the key.
@@ -108,14 +104,7 @@ impl KeyIndex {
 
     #[inline]
     fn prefetch(&self, tag: Option<&u64>) {
-        #[cfg(target_arch = "x86_64")]
-        if let Some(tag) = tag {
-            use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-            // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(&self.slots[self.home(*tag)]).cast()) };
-        }
-        #[cfg(not(target_arch = "x86_64"))]
-        let _ = tag;
+        tag.into_iter().for_each(|tag| prefetch(&self.slots[self.home(*tag)]));
     }
 
     pub fn insert_all(&mut self, keys: &Column) -> Vec<u32> {
@@ -133,44 +122,33 @@ impl KeyIndex {
         (0..tags.len()).map(id).collect()
     }
 
-    /// Whether the slots are too many for the processor's caches, and for its table of memory pages.
-    pub fn is_large(&self) -> bool {
-        self.slots.len() >= LARGE_SLOTS
-    }
-
-    /// The rows roughly in the order of their slots. Visiting a large index so is several times quicker.
-    pub fn slot_order(&self, keys: &Column) -> Vec<u32> {
-        self.by_slot(&tags(keys)).1
-    }
-
-    fn by_slot(&self, tags: &[u64]) -> (Vec<u64>, Vec<u32>) {
-        let shift = self.slots.len().trailing_zeros().saturating_sub(REGIONS.trailing_zeros());
-        let (regions, mut next): (Vec<u16>, _) =
-            (tags.iter().map(|tag| (self.home(*tag) >> shift) as u16).collect(), [0; REGIONS]);
-        regions.iter().for_each(|region| next[usize::from(*region)] += 1);
-        next.iter_mut().fold(0, |start, count| start + std::mem::replace(count, start));
-        let (mut sorted, mut rows) = (vec![0; tags.len()], vec![0; tags.len()]);
-        for (row, region) in regions.into_iter().enumerate() {
-            let at = &mut next[usize::from(region)];
-            (sorted[*at], rows[*at]) = (tags[row], row as u32);
-            *at += 1;
-        }
-        (sorted, rows)
-    }
-
     pub fn find_all(&self, keys: &Column) -> Vec<u32> {
-        let id = |tags: &[u64], at: usize, row: usize| {
-            self.prefetch(tags.get(at + LOOK_AHEAD));
-            if keys.is_null(row) { self.null_id } else { self.find(tags[at], identity(keys, row)) }
-        };
         let tags = tags(keys);
-        if !self.is_large() {
-            return (0..tags.len()).map(|row| id(&tags, row, row)).collect();
-        }
-        let ((sorted, rows), mut ids) = (self.by_slot(&tags), vec![ABSENT; tags.len()]);
-        rows.iter().enumerate().for_each(|(at, row)| ids[*row as usize] = id(&sorted, at, *row as usize));
-        ids
+        let id = |row: usize| {
+            self.prefetch(tags.get(row + LOOK_AHEAD));
+            if keys.is_null(row) { self.null_id } else { self.find(tags[row], identity(keys, row)) }
+        };
+        (0..tags.len()).map(id).collect()
     }
+}
+
+#[inline]
+pub(super) fn prefetch<T>(item: &T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 processor has SSE, and a prefetch reads nothing.
+    unsafe {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        _mm_prefetch::<_MM_HINT_T0>(std::ptr::from_ref(item).cast());
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = item;
+}
+
+/// One multiplication leaves evenly spaced keys in runs, which linear probing walks slowly.
+#[inline]
+pub(super) fn mixed(tag: u64) -> u64 {
+    let once = tag.wrapping_mul(0xff51_afd7_ed55_8ccd);
+    (once ^ once >> 32).wrapping_mul(0xc4ce_b9fe_1a85_ec53)
 }
 
 #[inline]
@@ -178,7 +156,7 @@ fn identity(keys: &Column, row: usize) -> Option<&[u8]> {
     if let Column::Bytes(array) = keys { Some(array.value(row)) } else { None }
 }
 
-fn tags(keys: &Column) -> Vec<u64> {
+pub(super) fn tags(keys: &Column) -> Vec<u64> {
     const HASHER: ahash::RandomState = ahash::RandomState::with_seeds(1, 2, 3, 4);
     match keys {
         Column::Fixed(array) => array.values().iter().map(|word| *word as u64).collect(),

@@ -90,7 +90,7 @@ impl Cluster {
                 "these counts do not cover the query: their probe was written without the tables' columns, or for other settings",
                 format!(
                     "the columns are known now, so run the second probe that `unskew probe {} --counts {}` prints",
-                    source.name,
+                    if source.name.ends_with(".sql") { &source.name } else { "QUERY.sql" },
                     counts.path.display()
                 ),
             )),

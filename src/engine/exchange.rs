@@ -10,7 +10,7 @@ use crate::batch::{Column, Keys, remainders, spark_hashes};
 use crate::count::{Census, Entries, KeyProfile, Request, Tally};
 use crate::query::expr::columns_of;
 use crate::query::tree::{Combine, Distribution, exprs_of};
-use crate::query::{Expr, Node, Operator};
+use crate::query::{Expr, Node, Op, Operator};
 use crate::spark::{DataType, width};
 
 /// Map tasks are recorded in groups where one row for each would pass this many numbers.
@@ -41,6 +41,7 @@ struct Partial {
     blocks: BTreeMap<usize, Vec<f64>>,
     bytes: Vec<f64>,
     rows_before: f64,
+    null_rows: f64,
 }
 
 /// A batch's keys and where they send its rows.
@@ -58,6 +59,8 @@ struct Placer<'a> {
     distribution: Option<Distribution>,
     keys: Vec<Expr>,
     types: Vec<DataType>,
+    /// The keys that tell whether a column under `<=>` is NULL. Its value is hashed with a default instead.
+    null_flags: Vec<usize>,
     partitions: usize,
     combine: Option<&'a Combine>,
 }
@@ -126,7 +129,20 @@ impl<'a> Placer<'a> {
         let keys: Vec<Expr> =
             keys.iter().filter(|key| key.gap().is_none()).map(|key| run.resolved(key)).collect::<Flow<_>>()?;
         let types = keys.iter().map(|key| key.data_type.clone()).collect();
-        Ok(Self { run, node, distribution, keys, types, partitions: run.engine.tasks(node).max(1), combine })
+        let is_flag = |at: &usize| {
+            keys[*at].op == Op::IsNull && keys[at - 1].op == Op::Coalesce && keys[at - 1].args[0] == keys[*at].args[0]
+        };
+        let null_flags = (1..keys.len()).filter(is_flag).collect();
+        Ok(Self {
+            run,
+            node,
+            distribution,
+            keys,
+            types,
+            null_flags,
+            partitions: run.engine.tasks(node).max(1),
+            combine,
+        })
     }
 
     /// The slots by which each task's rows are grouped, where that matters: to combine them, or to count files.
@@ -251,6 +267,13 @@ impl<'a> Recorder<'a> {
         let create = || Partial { bytes: vec![0.0; count], ..Partial::default() };
         self.partials.with(create, |partial| {
             partial.rows_before += rows_before;
+            if !self.placer.null_flags.is_empty() {
+                let is_null = |row: &usize| {
+                    self.placer.null_flags.iter().any(|flag| placed.keys[*flag].is_true(*row))
+                        || placed.keys.iter().any(|key| key.is_null(*row))
+                };
+                partial.null_rows += (0..batch.rows).filter(is_null).map(|row| batch.weight(row)).sum::<f64>();
+            }
             let mut start = 0;
             for run in tasks.words().chunk_by(PartialEq::eq) {
                 let block =
@@ -300,7 +323,10 @@ impl<'a> Recorder<'a> {
         }
         let add =
             |totals: &mut [f64], more: &[f64]| totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
+        let mut keys = self.census.finish();
+        keys.null_rows *= f64::from(placer.null_flags.is_empty());
         for partial in self.partials.drain() {
+            keys.null_rows += partial.null_rows;
             add(&mut loads.bytes, &partial.bytes);
             loads.rows_before += partial.rows_before;
             for (group, block) in partial.blocks {
@@ -308,12 +334,7 @@ impl<'a> Recorder<'a> {
                 add(loads.blocks.entry(group).or_insert_with(|| vec![0.0; count]), &block);
             }
         }
-        let loads = Loads {
-            keys: self.census.finish(),
-            maps_per_group: self.maps_per_group,
-            thinned: run.is_thinned(placer.node),
-            ..loads
-        };
+        let loads = Loads { keys, maps_per_group: self.maps_per_group, thinned: run.is_thinned(placer.node), ..loads };
         run.save(placer.node, Measurement::Loads(loads.into()));
         Ok(())
     }

@@ -194,11 +194,12 @@ impl Run<'_> {
             partials.with(
                 || vec![0.0; count],
                 |rows| {
-                    tasks
-                        .words()
-                        .iter()
-                        .enumerate()
-                        .for_each(|(row, task)| rows[(*task as usize).min(count - 1)] += batch.weight(row))
+                    let (rows, tasks) =
+                        (&mut rows[..], tasks.words().iter().map(|task| (*task as usize).min(count - 1)));
+                    match &batch.weights {
+                        Some(weights) => tasks.zip(weights.iter()).for_each(|(task, weight)| rows[task] += weight),
+                        None => tasks.for_each(|task| rows[task] += 1.0),
+                    }
                 },
             );
             sink(batch)

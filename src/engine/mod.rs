@@ -24,6 +24,7 @@ mod scan;
 mod stand_in;
 mod store;
 mod subset;
+mod thinning;
 mod window;
 
 use std::collections::HashMap;
@@ -90,6 +91,8 @@ pub struct Engine {
     counted: Mutex<HashMap<u64, Arc<remote::Counted>>>,
     /// It reads the same small sample many times, so that is kept decoded.
     is_for_trials: bool,
+    /// By table.
+    thinnings: HashMap<usize, thinning::Thinning>,
     memory: Arc<store::Memory>,
     decoded: scan::Decoded,
     layouts: Mutex<HashMap<u64, Arc<Layout>>>,
@@ -126,6 +129,7 @@ impl Engine {
             stand_ins: None,
             counted: Mutex::default(),
             is_for_trials: false,
+            thinnings: HashMap::new(),
             memory,
             decoded,
             layouts,
@@ -139,10 +143,11 @@ impl Engine {
         }
     }
 
-    /// A fresh engine on the same tables that reads only a sample of the large ones.
-    pub fn sampled(&self, sample: Sample) -> Self {
+    /// A fresh engine for trying out versions of these plans, on a sample of the largest table.
+    pub fn sampled(&self, sample: Sample, plans: &[&Node]) -> Result<Self> {
         let options = Options { sample: Some(sample), ..self.options.clone() };
-        Self { is_for_trials: true, ..Self::new(self.warehouse.clone(), options, self.progress.clone()) }
+        let engine = Self { is_for_trials: true, ..Self::new(self.warehouse.clone(), options, self.progress.clone()) };
+        Ok(Self { thinnings: engine.thinnings(plans)?, ..engine })
     }
 
     /// An engine that asks the user's Spark instead of reading files.

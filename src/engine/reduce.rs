@@ -1,7 +1,7 @@
 //! Merges rows that agree in their keys: weights add up, sizes average, and partial aggregates fold.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicU8, Ordering};
 
 use super::rows::{Batch, Flow, PerThread, Slot};
 use super::store::{Memory, Store};
@@ -109,7 +109,7 @@ pub struct Reducer {
     pub reduction: Reduction,
     gathered: PerThread<Vec<Batch>>,
     store: Store,
-    futile: AtomicBool,
+    lots_to_pass: AtomicU8,
 }
 
 impl Reducer {
@@ -118,7 +118,7 @@ impl Reducer {
             store: Store::new(reduction.slots(), memory),
             reduction,
             gathered: PerThread::default(),
-            futile: AtomicBool::new(false),
+            lots_to_pass: AtomicU8::new(0),
         }
     }
 
@@ -129,12 +129,16 @@ impl Reducer {
                 return Ok(());
             }
             let all = Batch::concat(&std::mem::take(gathered), &self.store.slots);
-            // After a try that merged little, the next lot goes through as it is.
-            if self.futile.swap(false, Ordering::Relaxed) {
+            // After a try that merged little, the next few lots go through as they are.
+            if self.lots_to_pass.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |lots| lots.checked_sub(1)).is_ok()
+            {
                 return self.store.push(&all);
             }
             let merged = self.reduction.apply(&all);
-            self.futile.store(merged.rows * 10 > all.rows * 9, Ordering::Relaxed);
+            self.lots_to_pass.store(
+                if merged.rows == all.rows { 7 } else { u8::from(merged.rows * 10 > all.rows * 9) },
+                Ordering::Relaxed,
+            );
             if merged.rows > GATHERED_ROWS / 4 {
                 return self.store.push(&merged);
             }

@@ -109,6 +109,9 @@ impl Run<'_> {
         let is_small = table.info.rows <= KEPT_TABLE_ROWS && piece.row_count() <= 4 * MIN_PIECE_ROWS;
         match wanted {
             [] => sink(Vec::new(), Some(vec![piece.row_count() as f64])),
+            _ if let Some(thinning) = self.engine.thinnings.get(&table.info.id) => {
+                thinning.read(table, piece, wanted).and_then(|(columns, weights)| in_batches(columns, Some(weights)))
+            }
             _ if (self.target.is_some() && is_small) || (self.engine.is_for_trials && piece.is_sparse) => {
                 in_batches(wanted.iter().map(|column| self.kept(table, piece, column)).collect::<Flow<_>>()?, None)
             }
@@ -127,12 +130,7 @@ impl Run<'_> {
         if let Some(column) = lock(&self.engine.decoded).get(&key) {
             return Ok(column.clone());
         }
-        let mut parts = Vec::new();
-        table.files[piece.file].read(piece, std::slice::from_ref(wanted), |columns| -> Flow {
-            parts.extend(columns);
-            Ok(())
-        })?;
-        let column = Column::concat(parts.iter());
+        let column = table.files[piece.file].read_whole(piece, wanted)?;
         if self.engine.memory.reserve(column.memory(), 4) {
             lock(&self.engine.decoded).insert(key, column.clone());
         }

@@ -80,6 +80,16 @@ impl DataFile {
         Ok(self.check_rows(rows, piece)?)
     }
 
+    /// One column of a piece, all at once.
+    pub fn read_whole(&self, piece: &Piece, wanted: &Wanted) -> Result<Column, Error> {
+        let mut parts = Vec::new();
+        self.read(piece, std::slice::from_ref(wanted), |columns| {
+            parts.extend(columns);
+            Ok::<_, Error>(())
+        })?;
+        Ok(Column::concat(parts.iter()))
+    }
+
     pub(super) fn all_leaves(&self, wanted: &[Wanted]) -> Vec<usize> {
         crate::query::column::unique(wanted.iter().flat_map(|column| self.leaves(&column.path)))
     }

@@ -3,8 +3,10 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use rayon::prelude::*;
+
 use super::{FanOut, Joiner, LISTED_FAN_OUTS};
-use crate::batch::{ABSENT, KeyIndex, Keys};
+use crate::batch::{ABSENT, Keys, Lookup};
 use crate::engine::reduce::Reduction;
 use crate::engine::rows::{Batch, PerThread, Slot};
 use crate::spark::Side;
@@ -12,7 +14,7 @@ use crate::spark::Side;
 pub struct Table {
     /// Rows with the same key stand together.
     pub rows: Batch,
-    index: KeyIndex,
+    index: Lookup,
     /// Where each key's rows start; empty if each key has one row, whose number is then its id.
     starts: Vec<u32>,
     /// Each key's weight; empty if none has more than one row's.
@@ -28,28 +30,24 @@ impl Table {
     pub fn new(mut rows: Batch, joiner: &Joiner<'_>) -> Self {
         // Looking up a partner's weight is a cache miss, so weights that say nothing are dropped.
         rows.weights = rows.weights.take().filter(|weights| weights.iter().any(|weight| *weight != 1.0));
-        let mut index = KeyIndex::with_capacity(rows.rows);
-        if index.is_large() {
-            rows = rows.take(index.slot_order(&rows.keys(&joiner.keys).packed));
-        }
-        let ids = index.insert_all(&rows.keys(&joiner.keys).packed);
+        let (mut index, mut ids) = Lookup::new(rows.keys(&joiner.keys).packed);
         let mut starts = Vec::new();
-        if index.count() < rows.rows {
+        if ids.iter().zip(0..).any(|(id, row)| *id != row) {
+            index.renumber(&mut ids);
             let slots: Vec<Slot> = rows.columns.iter().map(|(slot, _)| slot.clone()).collect();
             let depends_on_key = |slot: &Slot| joiner.keys.contains(slot) || matches!(slot, Slot::Size(_));
-            let ids = if slots.iter().all(depends_on_key) || ids.len() > 2 * index.count() {
+            if slots.iter().all(depends_on_key) || ids.len() > 2 * index.keys.rows() {
                 rows = Reduction::collapsing(&slots).apply(&rows);
-                index.find_all(&rows.keys(&joiner.keys).packed)
-            } else {
-                ids
-            };
+                ids = index.find_all(&rows.keys(&joiner.keys).packed);
+            }
             let mut order: Vec<u32> = (0..rows.rows as u32).collect();
-            order.sort_by_key(|row| ids[*row as usize]);
+            order.par_sort_unstable_by_key(|row| (ids[*row as usize], *row));
             starts = (0..=rows.rows)
                 .filter(|at| *at == 0 || *at == rows.rows || ids[order[at - 1] as usize] != ids[order[*at] as usize])
                 .map(|at| at as u32)
                 .collect();
             rows = rows.take(order);
+            starts.truncate(if rows.rows == index.keys.rows() { 0 } else { usize::MAX });
         }
         let matched = (0..if joiner.join.kind.keeps_unmatched(joiner.built) { rows.rows } else { 0 })
             .map(|_| AtomicBool::new(false))
@@ -67,16 +65,18 @@ impl Table {
         let scale = joiner.run.engine.largest_scale(&joiner.node.inputs[joiner.built.index()]);
         // The rows of an aggregate weigh one each, however large the table beneath it.
         let scale = if table.rows.weights.is_some() { scale } else { 1.0 };
-        if (0..table.index.count()).any(|id| table.index.key(id as u32).is_some() && weight(id) > 1.5 * scale) {
-            table.key_weights = (0..table.index.count()).map(weight).collect();
+        let (keys, may_repeat) = (&table.index.keys, !table.is_unique() || table.rows.weights.is_some());
+        if may_repeat && (0..keys.rows()).any(|id| !keys.is_null(id) && weight(id) > 1.5 * scale) {
+            table.key_weights = (0..keys.rows()).map(weight).collect();
         } else if scale > 1.0 && table.rows.rows > 0 && !joiner.keys.is_empty() {
             table.extract_of_unique = Some(scale);
         }
         table
     }
 
-    pub fn is_large(&self) -> bool {
-        self.index.is_large()
+    /// Whether each key has one row, whose number is its id.
+    pub fn is_unique(&self) -> bool {
+        self.starts.is_empty()
     }
 
     #[inline]
@@ -94,8 +94,9 @@ impl Table {
         let mut ids = self.index.find_all(&keys.packed);
         if self.extract_of_unique.is_some() {
             // The partner is probably among the rows that the extract left out, so another stands in for it.
-            let stand_in =
-                |row: usize| (xxhash_rust::xxh64::xxh64(keys.packed.raw(row), 0) % self.index.count() as u64) as u32;
+            let stand_in = |row: usize| {
+                (xxhash_rust::xxh64::xxh64(keys.packed.raw(row), 0) % self.index.keys.rows() as u64) as u32
+            };
             ids.iter_mut().enumerate().filter(|(_, id)| **id == ABSENT).for_each(|(row, id)| *id = stand_in(row));
         }
         for (slot, _) in joiner.keys.iter().zip(&joiner.join.keys).filter(|(_, pair)| !pair.null_safe) {
@@ -150,7 +151,11 @@ impl Table {
         let types: Vec<_> = joiner.keys.iter().map(Slot::data_type).collect();
         let fan_out = |(output, id): (f64, usize)| {
             let rows = Side::BOTH.map(|side| if side == joiner.built { self.key_weights[id] } else { total(id, 0) });
-            FanOut { key: Keys::unpack(self.index.key(id as u32), &types), rows, output }
+            FanOut {
+                key: Keys::unpack((!self.index.keys.is_null(id)).then(|| self.index.keys.raw(id)), &types),
+                rows,
+                output,
+            }
         };
         found.into_iter().map(fan_out).collect()
     }

@@ -6,7 +6,7 @@ mod probe;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::reduce::{Reducer, Reduction};
-use super::rows::{Batch, Flow, PerThread, Sink, Slot, merged, values};
+use super::rows::{Batch, Flow, Sink, Slot, merged, values};
 use super::run::Run;
 use super::{Store, lock};
 use crate::query::expr::columns_of;
@@ -24,8 +24,6 @@ pub struct FanOut {
 }
 
 const LISTED_FAN_OUTS: usize = 32;
-/// Lookups in a large table are gathered, so that many fall on each of its memory pages.
-const ROWS_PER_LARGE_PROBE: usize = 1 << 19;
 
 /// One execution of a join. Arrays of two are indexed by side.
 struct Joiner<'a> {
@@ -161,18 +159,7 @@ impl Joiner<'_> {
 
     fn probe_part(&self, built: Batch, probed: &dyn Fn(Sink<'_>) -> Flow) -> Flow<Vec<FanOut>> {
         let table = Table::new(built, self);
-        let (waiting, slots) = (PerThread::<Vec<Batch>>::default(), self.slots(self.built.other()));
-        let at_once = if table.is_large() { ROWS_PER_LARGE_PROBE } else { 0 };
-        probed(&|batch| {
-            let due = waiting.with(Vec::new, |batches| {
-                batches.push(batch.project(&slots));
-                (batches.iter().map(|batch| batch.rows).sum::<usize>() >= at_once).then(|| std::mem::take(batches))
-            });
-            due.map_or(Ok(()), |batches| self.probe(&table, Batch::concat(&batches, &slots)))
-        })?;
-        for batches in waiting.drain().iter().filter(|batches| !batches.is_empty()) {
-            self.probe(&table, Batch::concat(batches, &slots))?;
-        }
+        probed(&|batch| self.probe(&table, batch))?;
         if self.join.kind.keeps_unmatched(self.built) {
             table.unmatched().emit(&|batch| self.emit_alone(self.built, &batch))?;
         }

@@ -36,6 +36,18 @@ impl Joiner<'_> {
                 .map(|row| ids[row] != ABSENT || unknown.as_ref().is_some_and(|keys| is_unknown(row, keys)));
             return self.emit_probed(&batch, &matched.collect::<Vec<_>>());
         }
+        let (mut produced, mut pairs) = (vec![0.0; batch.rows], Pairs::default());
+        if table.is_unique() {
+            // Whether a row has a partner is unpredictable, so those that have are gathered without a branch.
+            let (mut count, mut rows) = (0, vec![0; batch.rows]);
+            for (row, id) in ids.iter().enumerate() {
+                rows[count] = row as u32;
+                count += usize::from(*id != ABSENT);
+            }
+            rows.truncate(count);
+            pairs = Pairs { built: rows.iter().map(|row| ids[*row as usize]).collect(), probed: rows, ..pairs };
+            return self.finish(table, &batch, &ids, pairs, produced);
+        }
         let pair_count = |ids: &[u32]| ids.iter().map(|id| table.partners(*id).len()).sum::<usize>();
         if pair_count(&ids) > 4 * batch.rows {
             batch = Reduction::collapsing(&batch.columns.iter().map(|(slot, _)| slot.clone()).collect::<Vec<_>>())
@@ -49,7 +61,7 @@ impl Joiner<'_> {
         {
             return Err(Halt::OverBudget(self.node.signature));
         }
-        let (mut produced, mut pairs) = (vec![0.0; batch.rows], Pairs::default());
+        produced.truncate(batch.rows);
         for (row, id) in ids.iter().enumerate() {
             let partners = table.partners(*id);
             let stride = if self.thinned { partners.len().div_ceil(THINNED_PARTNERS).max(1) } else { 1 };
@@ -64,12 +76,17 @@ impl Joiner<'_> {
                 }
             }
         }
-        self.emit_pairs(table, &batch, pairs, &mut produced)?;
+        self.finish(table, &batch, &ids, pairs, produced)
+    }
+
+    /// Emits the last pairs, and the rows that stand alone. `produced` is what each row has put out so far.
+    fn finish(&self, table: &Table, batch: &Batch, ids: &[u32], pairs: Pairs, mut produced: Vec<f64>) -> Flow {
+        self.emit_pairs(table, batch, pairs, &mut produced)?;
         if !self.join.kind.only_filters() {
-            table.note(&batch, &ids, |row| produced[row]);
+            table.note(batch, ids, |row| produced[row]);
         }
         if self.join.kind.only_filters() || self.join.kind.keeps_unmatched(self.built.other()) {
-            self.emit_probed(&batch, &produced.iter().map(|weight| *weight > 0.0).collect::<Vec<_>>())?;
+            self.emit_probed(batch, &produced.iter().map(|weight| *weight > 0.0).collect::<Vec<_>>())?;
         }
         Ok(())
     }

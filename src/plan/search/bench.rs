@@ -43,11 +43,10 @@ fn load(operation: &Operation<'_>, engine: &Engine) -> Option<[f64; 2]> {
 
 impl Bench {
     pub fn choose(original: &Draft, engine: &Engine, settings: &Settings, options: &Options) -> Result<Option<Self>> {
+        let plans: Vec<_> = original.script.steps.iter().map(|step| &step.plan).collect();
         let measured_on =
             |engine: Engine| Ok((Draft::new(original.source.clone(), Vec::new(), &engine, settings)?, engine));
-        if let Some(stand_in) =
-            engine.standing_in(&original.script.steps.iter().map(|step| &step.plan).collect::<Vec<_>>())?
-        {
+        if let Some(stand_in) = engine.standing_in(&plans)? {
             let (draft, stand_in) = measured_on(stand_in)?;
             let behaves_alike = |(real, made_up): (&Operation<'_>, &Operation<'_>)| {
                 let matters = options.forced.is_some()
@@ -70,7 +69,8 @@ impl Bench {
         if largest * share <= 4.0 * TRIAL_ROWS {
             return Ok(Some(Self { basis: Basis::AllRows, own: None }));
         }
-        let measured: Result<_> = measured_on(engine.sampled(Sample { fraction: TRIAL_ROWS / largest, seed: 0 }));
+        let measured: Result<_> =
+            measured_on(engine.sampled(Sample { fraction: TRIAL_ROWS / largest, seed: 0 }, &plans)?);
         measured.map(|(draft, engine)| Some(Self { basis: Basis::Sample, own: Some((engine, draft)) }))
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::query::column::{Origin, unique};
 use crate::query::{Col, Comparison, Expr, Node, Op, Operator};
-use crate::spark::{JoinKind, Side};
+use crate::spark::{JoinKind, Side, functions};
 
 /// The columns whose NULL makes the expression NULL.
 fn strict_columns(expr: &Expr) -> Vec<Col> {
@@ -10,6 +10,7 @@ fn strict_columns(expr: &Expr) -> Vec<Col> {
         Op::Column(column) => return vec![column.clone()],
         Op::Compare(Comparison::NullSafeEqual) => &[],
         Op::Call(function, _) if function.strict => &expr.args[..],
+        Op::Foreign { name, .. } if functions::named(name).next().is_some_and(|function| function.strict) => &expr.args,
         Op::Compare(_) | Op::Cast { .. } | Op::Not | Op::Field(_) => &expr.args,
         _ => &[],
     };
