@@ -123,10 +123,17 @@ impl Checker<'_> {
             };
             while_showing(self.progress, || plan::plan(source, &environment.engine, &environment.settings, &options))
         };
-        let (source, plan) = match source.as_ref().map(|source| (source, planned(true, source))) {
-            Ok((source, Ok(plan))) => (source, plan),
-            Ok((_, Err(error))) => return Ok(self.fail(query, &error)),
-            Err(error) => return Ok(self.fail(query, error)),
+        let plan = source.as_ref().map(|source| planned(true, source).map(|plan| (source, plan)));
+        let (source, plan) = match plan {
+            Ok(Ok(planned)) => planned,
+            Ok(Err(error)) => {
+                self.fail(query, &error);
+                return Ok(());
+            }
+            Err(error) => {
+                self.fail(query, error);
+                return Ok(());
+            }
         };
         environment.check_scales()?;
         let folder = arguments.baseline.as_deref().and_then(Path::parent).unwrap_or(Path::new(""));

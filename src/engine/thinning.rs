@@ -19,12 +19,14 @@ use crate::table::{Piece, Table, Wanted};
 /// A table with fewer rows is left whole, and a larger one keeps about this many of those with no partner.
 const KEPT_ROWS: f64 = 1e6;
 
+/// The rows of a piece that are kept, and their weights.
+type Chosen = Arc<(Rows, Vec<f64>)>;
+
 pub struct Thinning {
     key: Wanted,
     sampled_keys: Lookup,
     one_in: usize,
-    /// For each piece: the rows that are kept, and their weights.
-    chosen: Mutex<HashMap<Piece, Arc<(Rows, Vec<f64>)>>>,
+    chosen: Mutex<HashMap<Piece, Chosen>>,
     columns: Mutex<HashMap<(Piece, Wanted), Column>>,
 }
 
@@ -75,7 +77,7 @@ impl Engine {
 }
 
 impl Thinning {
-    fn choose(&self, table: &Table, piece: &Piece) -> Flow<Arc<(Rows, Vec<f64>)>> {
+    fn choose(&self, table: &Table, piece: &Piece) -> Flow<Chosen> {
         if let Some(chosen) = lock(&self.chosen).get(piece) {
             return Ok(chosen.clone());
         }

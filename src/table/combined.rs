@@ -37,6 +37,9 @@ struct Cursor<'a> {
     first_row: usize,
 }
 
+/// Columns, and how many rows each of their rows stands for.
+type WeightedRows = (Vec<Column>, Vec<f64>);
+
 impl Cursor<'_> {
     /// Moves to the page that holds a row.
     fn seek(&mut self, row: usize) -> Result<(), String> {
@@ -134,7 +137,7 @@ impl DataFile {
         piece: &Piece,
         wanted: &[Wanted],
         classes: Classes<'_>,
-    ) -> Result<Option<(Vec<Column>, Vec<f64>)>, Error> {
+    ) -> Result<Option<WeightedRows>, Error> {
         if piece.row_count() > u32::MAX as usize || !wanted.iter().all(|column| self.is_all_indices(piece, column)) {
             return Ok(None);
         }

@@ -97,8 +97,7 @@ pub fn load(files: &[&DataFile], log: Option<&Log>) -> Result<()> {
             None => Ok(None),
         };
         let fetched: Vec<Option<Bytes>> = match files.iter().any(|file| file.object.is_some()) {
-            true => RUNTIME
-                .block_on(futures::stream::iter(files).map(|file| fetch(file)).buffered(CONCURRENCY).try_collect())?,
+            true => RUNTIME.block_on(futures::stream::iter(files).map(fetch).buffered(CONCURRENCY).try_collect())?,
             false => vec![None; files.len()],
         };
         let load = |(file, fetched): (&&DataFile, Option<Bytes>)| match fetched.zip(file.object.as_ref()) {

@@ -37,7 +37,9 @@ def test_plan(hive, remedy, sql):
     hive.check_plan(remedy, sql)
 
 
-@pytest.mark.parametrize("join", [Join("salt", "left"), Join("spread-nulls", "anti"), Join("salt", "anti", on="k<=>k")], ids=str)
+@pytest.mark.parametrize(
+    "join", [Join("salt", "left"), Join("spread-nulls", "anti"), Join("salt", "anti", on="k<=>k")], ids=str
+)
 def test_join(hive, join):
     hive.check_join(join)
 

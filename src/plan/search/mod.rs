@@ -167,7 +167,7 @@ pub fn advise(original: &Draft, engine: &Engine, settings: &Settings, options: &
         history: Vec::new(),
         decisions: HashMap::new(),
         settled: HashSet::new(),
-        variants: if engine.effort() > TRIAL_EFFORT / 4 && is_sampled { 1 } else { usize::MAX },
+        variants: if engine.effort() > TRIAL_EFFORT / 12 && is_sampled { 1 } else { usize::MAX },
         effort_limit: if options.forced.is_some() { u64::MAX } else { engine.effort() + allowance },
     };
     // A forced remedy is for the shuffle that the join would be, however small its tables are today.
