@@ -54,6 +54,9 @@ pub fn run(arguments: &CheckArguments, progress: &Arc<Progress>) -> Result<Statu
             .transpose()?,
         check: Check::default(),
     };
+    for note in checker.config.idle_sections(&arguments.queries)? {
+        checker.check.note(Some(note));
+    }
     for query in crate::query::column::unique(&arguments.queries) {
         checker.add(query)?;
     }

@@ -12,11 +12,12 @@ use super::{Status, check, output};
 use crate::cluster::Cluster;
 use crate::engine::Progress;
 use crate::error::{Error, Result, suggestion};
-use crate::plan::join_query::{JoinQuery, parse_keys};
+use crate::plan::join_query::{JoinQuery, KeyColumns, parse_keys};
 use crate::plan::{self, Plan, profile};
 use crate::report::{self, pages};
 use crate::snippet::{HotKeys, Snippet};
 use crate::spark::Side;
+use crate::spark::types::same_name;
 use crate::syntax::ast::Name;
 use crate::syntax::{Dialect, Source, Variables, parse_column_list};
 
@@ -156,6 +157,16 @@ fn snippet(arguments: &SnippetArguments) -> Result<Status> {
     let is_hot = ["left", "right"].map(|side| [side, "both"].contains(&&*arguments.hot_side));
     let spread_by =
         if arguments.spread_by.is_empty() { Vec::new() } else { parse_keys("--spread-by", &arguments.spread_by)? };
+    let is_key = |side: usize, column: &KeyColumns| {
+        let is_same = |a: &[String], b: &[String]| a.len() == b.len() && a.iter().zip(b).all(|(a, b)| same_name(a, b));
+        keys.iter().any(|key| is_same(&key.sides[side], &column.sides[side]))
+    };
+    if !spread_by.is_empty() && (0..2).any(|side| is_hot[side] && spread_by.iter().all(|column| is_key(side, column))) {
+        return Err(Error::request(
+            "--spread-by names only the join's key, which is the same in all of a hot key's rows",
+            "name a column that varies among them, such as a row's id",
+        ));
+    }
     let snippet = Snippet {
         dialect,
         tables: [table(&arguments.left)?, table(&arguments.right)?],

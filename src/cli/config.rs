@@ -11,7 +11,7 @@ use super::arguments::CommonArguments;
 use super::input::read_text;
 use super::values;
 use crate::check::{Limits, Waiver};
-use crate::error::{Error, Result, suggestion};
+use crate::error::{Error, Result, nearest, suggestion};
 use crate::plan::report::Severity;
 use crate::spark::{Settings, Version};
 
@@ -207,14 +207,38 @@ impl Config {
         Ok(Self { top: parse(&read_text(&path)?, &path)?, folder: path.parent().map(Into::into).unwrap_or_default() })
     }
 
+    fn files_matching(&self, pattern: &str) -> impl Iterator<Item = PathBuf> {
+        let folder = PathBuf::from(glob::Pattern::escape(&self.folder.to_string_lossy()));
+        let matches = glob::glob(&folder.join(pattern).to_string_lossy()).into_iter().flatten().flatten();
+        matches.chain([self.folder.join(pattern)]).filter(|path| path.is_file())
+    }
+
+    /// A note for each section that matches no file. One that seems meant for one of `queries` is an error.
+    pub fn idle_sections(&self, queries: &[PathBuf]) -> Result<Vec<String>> {
+        let real = |path: &Path| std::fs::canonicalize(path).ok();
+        let own_path = |query: &PathBuf| {
+            Some(real(query)?.strip_prefix(real(&self.folder.join("."))?).ok()?.to_string_lossy().into_owned())
+        };
+        let paths: Vec<String> = queries.iter().filter_map(own_path).collect();
+        let note = |pattern: &String| {
+            let problem = format!("section for the query `{pattern}` in {NAME} matches no file");
+            let within = paths.iter().map(String::as_str).find(|path| Path::new(path).starts_with(pattern));
+            match within.or(nearest(pattern, paths.iter().map(String::as_str))) {
+                Some(path) => {
+                    Err(Error::request(format!("the {problem}"), format!("did you mean `{path}`? If not, remove it")))
+                }
+                None => Ok(format!("The {problem}.")),
+            }
+        };
+        self.top.query.keys().filter(|pattern| self.files_matching(pattern).next().is_none()).map(note).collect()
+    }
+
     /// The sections that apply to a query, the weakest first: the top level, then globs, then its own path.
     pub fn sections(&self, query: Option<&Path>) -> Vec<&Section> {
         let real = |path: &Path| std::fs::canonicalize(path).ok();
-        let folder = PathBuf::from(glob::Pattern::escape(&self.folder.to_string_lossy()));
         let query = query.and_then(real);
         let applies = |(pattern, _): &(&String, &Section)| {
-            let matches = glob::glob(&folder.join(pattern).to_string_lossy()).into_iter().flatten().flatten();
-            query.is_some() && matches.chain([self.folder.join(pattern)]).any(|path| real(&path) == query)
+            query.is_some() && self.files_matching(pattern).any(|path| real(&path) == query)
         };
         let mut own: Vec<_> = self.top.query.iter().filter(applies).collect();
         own.sort_by_key(|(pattern, _)| (!pattern.contains(['*', '?', '[']), pattern.len()));

@@ -18,6 +18,7 @@ use crate::spark::Settings;
 use crate::store::Access;
 use crate::syntax::{Source, Variables};
 use crate::table::Warehouse;
+use crate::units::number;
 
 /// Everything that a command was told.
 pub struct Given<'a> {
@@ -155,8 +156,27 @@ impl Environment {
             Some(name) => {
                 Err(Error::request(format!("--scale or --rows names no table with `{name}`"), suggestion(name, &known)))
             }
-            None => Ok(()),
+            None => self.check_row_counts(),
         }
+    }
+
+    fn check_row_counts(&self) -> Result<()> {
+        for table in self.engine.warehouse.opened().iter().map(|table| &table.info) {
+            if let Some(Scale::Rows(rows)) = self.engine.stated_size(table).filter(|_| table.rows > 0.0)
+                && rows < table.rows
+            {
+                return Err(Error::request(
+                    format!(
+                        "--rows gives {} {} rows, but its files hold {}",
+                        table.name,
+                        number(rows),
+                        number(table.rows)
+                    ),
+                    "give the rows of the real table that the files are an extract of",
+                ));
+            }
+        }
+        Ok(())
     }
 
     pub fn report_traffic(&self) {

@@ -28,11 +28,16 @@ impl Engine {
 
     /// How many real rows each row of a table's files stands for.
     pub fn scale_of(&self, table: &TableInfo) -> f64 {
-        match self.options.scales.iter().rfind(|(name, _)| name.is_empty() || names_table(name, &table.name)) {
-            Some((_, Scale::Factor(factor))) => *factor,
-            Some((_, Scale::Rows(rows))) => (rows / table.rows.max(1.0)).max(1.0),
+        match self.stated_size(table) {
+            Some(Scale::Factor(factor)) => factor,
+            Some(Scale::Rows(rows)) => (rows / table.rows.max(1.0)).max(1.0),
             None => 1.0,
         }
+    }
+
+    pub fn stated_size(&self, table: &TableInfo) -> Option<Scale> {
+        let scales = self.options.scales.iter();
+        scales.rev().find(|(name, _)| name.is_empty() || names_table(name, &table.name)).map(|(_, scale)| *scale)
     }
 
     /// Compiles until every footer that the result needs has been read, and the schemas agree with them all.

@@ -98,6 +98,8 @@ pub struct Engine {
     layouts: Mutex<HashMap<u64, Arc<Layout>>>,
     /// The rows of listed keys, by a digest of the question.
     key_counts: Mutex<HashMap<u64, Option<Vec<f64>>>>,
+    /// Whether an extract's keys are unique, by a digest of the rows and the keys.
+    unique_keys: Mutex<HashMap<u64, bool>>,
     /// Results by the signature of the node that they belong to.
     measurements: Mutex<HashMap<u64, Measurement>>,
     /// The rows of joins' inputs, which have no exchange to count them where the other side is broadcast.
@@ -134,6 +136,7 @@ impl Engine {
             decoded,
             layouts,
             key_counts,
+            unique_keys: Mutex::default(),
             measurements,
             streamed_rows,
             reusable,

@@ -86,3 +86,12 @@ pub fn equation(columns: &[String], key: &Key) -> String {
         _ => format!("({}) = {}", columns.join(", "), key.label),
     }
 }
+
+/// What follows a task's hottest key in a sentence, if other keys make up much of that task.
+pub fn key_part(key_share: f64, task_share: f64) -> String {
+    if task_share - key_share > 0.03 {
+        format!(" ({} by itself)", crate::units::percent(key_share))
+    } else {
+        String::new()
+    }
+}

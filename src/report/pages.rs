@@ -12,7 +12,8 @@ pub const REMEDY_PAGES: &[(&str, &str)] = pages!("remedies":
 );
 
 pub const FINDING_PAGES: &[(&str, &str)] = pages!("findings":
-    "straggler" "output-explosion" "join-without-equality" "key-cast-to-null" "key-cast-fails" "placeholder-key"
+    "straggler" "output-explosion" "join-without-equality" "key-cast-to-null" "key-cast-fails"
+    "key-arithmetic-fails" "placeholder-key"
     "unsafe-salt" "broadcast-too-large" "ignored-hint" "not-in-broadcast" "window-without-partition"
     "collect-too-large" "task-spills" "container-too-large" "speculation-useless" "few-writers"
     "small-output-files" "tiny-input-files" "few-input-splits" "empty-input" "not-measured" "missing-table"

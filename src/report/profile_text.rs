@@ -2,7 +2,7 @@
 
 use super::terminal::*;
 use crate::count::Count;
-use crate::plan::keys::equation;
+use crate::plan::keys::{equation, key_part};
 use crate::plan::profile::{KeyReport, Profile};
 use crate::spark::aqe::median;
 use crate::units::{number, percent, plural, times};
@@ -25,9 +25,10 @@ fn verdict(key: &KeyReport, rows: f64) -> String {
                 String::new()
             };
             format!(
-                "Shuffled by this key, one task gets {} of the rows{against}: {}.",
+                "Shuffled by this key, one task gets {} of the rows{against}: {}{}.",
                 percent(share),
-                equation(&key.columns, &top.key)
+                equation(&key.columns, &top.key),
+                key_part(top.share, share)
             )
         }
         _ => format!("No hot key: shuffled by this key, the largest task gets {} of the rows.", percent(share)),

@@ -216,3 +216,17 @@ def test_version_1_is_still_read():
     section = judged(write_text("jobs/section.sql", f"{sql};\nSELECT DISTINCT id FROM sales WHERE id < 0"))
     assert verdict(section) == PASSED
     assert names(section) & {"limit-exceeded", "empty-input", "missing-table"} == {"empty-input", "missing-table"}
+
+
+@pytest.mark.parametrize("slip", ["jobs/dayly.sql", "jobs", "jobs\\daily.sql"])
+def test_a_slip_in_the_path_of_a_section_is_refused(folder, slip):
+    (folder / "jobs").mkdir()
+    configure(f"{BASE}[query.'{slip}'.limits]\nmax_key_share = 0.1")
+    assert "`jobs/daily.sql`" in refusal("check", write_text("jobs/daily.sql", NIGHTLY))
+
+
+def test_a_section_for_another_file_that_is_missing_is_noted():
+    configure(f'{BASE}[query."target/compiled/revenue.sql".limits]\nmax_key_share = 0.1')
+    outcome = judged("job.sql")
+    assert verdict(outcome) == PASSED
+    assert any("matches no file" in note for note in outcome["notes"])

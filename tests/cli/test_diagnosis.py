@@ -136,3 +136,36 @@ JOIN (SELECT *, explode(sequence(0, 7)) AS salt FROM users) u ON e.user_id = u.i
     assert "lost or doubled" in unsafe["message"]
     assert "rand(" not in plan["sql"]
     shop.assert_rewritten("SELECT e.id, u.name FROM events e JOIN users u ON e.user_id = u.id", plan["sql"])
+
+
+@pytest.mark.parametrize(
+    ("key", "name", "rows"),
+    [
+        ("CAST(l.code AS INT)", "key-cast-fails", "3 rows"),
+        ("coalesce(CAST(l.code AS INT), 0) + 1", "key-cast-fails", "3 rows"),
+        ("l.size * l.size * l.size", "key-arithmetic-fails", "2 rows"),
+        ("100 div l.size", "key-arithmetic-fails", "4 rows"),
+        ("IF(l.size = 0, 0, 100 div l.size)", None, None),
+        ("try_multiply(l.size, 4611686018427387904)", None, None),
+    ],
+)
+def test_a_failure_inside_a_key_is_found(lake, key, name, rows):
+    lake.add("logs", {"code": ["x"] * 3 + ["1"] * 7, "size": [987_654_321] * 2 + [0] * 4 + [1] * 4})
+    lake.add("items", {"id": np.arange(100)})
+    plan = lake.plan(f"SELECT * FROM logs l JOIN items i ON {key} = i.id")
+    assert {found for found in names(plan) if found.endswith("-fails")} == {name} - {None}
+    assert name is None or rows in finding(plan, name)["message"]
+
+
+def test_a_constant_that_is_no_date_is_named_as_the_cause(lake):
+    lake.add("logs", {"day": np.arange(10).astype("datetime64[D]")})
+    plan = lake.plan("SELECT DISTINCT day FROM logs WHERE day = 'yesterday!'")
+    assert "no valid DATE" in finding(plan, "empty-input")["message"]
+
+
+def test_the_verdict_tells_a_key_from_the_rest_of_its_task(lake):
+    lake.add("logs", {"code": [1] * 5_500 + [2] * 500 + list(range(10, 4_010))})
+    verdict = lake.plan("SELECT /*+ REPARTITION(8, code % 2) */ code FROM logs")["verdict"]
+    assert "by itself" not in verdict
+    same_task = lake.plan("SELECT /*+ REPARTITION(4, code) */ code FROM logs")["verdict"]
+    assert "code = 1 (55% by itself)" in same_task

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from .harness.command import covers, only, report
+from .harness.command import covers, names, only, refusal, report
 from .harness.lake import Lake
 from .harness.shop import EVEN_JOIN, EVENTS, FULL_JOIN, HOT_ROWS, USERS
 
@@ -71,3 +71,17 @@ def test_a_self_join_on_a_unique_key_does_not_explode(extract):
     assert only(plan, "join")["output_rows"]["value"] == pytest.approx(real_rows, rel=0.1)
     assert only(plan, "join")["hot_keys"] == []
     assert "output-explosion" not in [finding["name"] for finding in plan["findings"]]
+
+
+@pytest.mark.parametrize("kind", ["JOIN", "LEFT JOIN"])
+@pytest.mark.parametrize("scales", [["some_users=1000"], ["some_users=1000", "events=20"]])
+def test_a_unique_key_stays_unique_when_its_table_is_scaled_past_the_other(extract, kind, scales):
+    sql = f"SELECT e.id, u.name FROM events e {kind} some_users u ON e.user_id = u.id"
+    plan = extract.plan(sql, *(f"--scale={scale}" for scale in scales))
+    events = EVENTS if len(scales) == 2 else EVENTS // FACTOR
+    assert only(plan, "join")["output_rows"]["value"] == pytest.approx(events, rel=0.01)
+    assert "output-explosion" not in names(plan)
+
+
+def test_fewer_rows_than_the_files_hold_are_refused(extract):
+    assert "its files hold" in refusal("profile", extract.folder / "events", "--key", "id", "--rows", "10")

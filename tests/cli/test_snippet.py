@@ -51,6 +51,7 @@ def test_with_nothing_to_spread_by_it_splits():
         ([*JOIN, "--hot", "7", "--remedy", "salt"], "--spread-by"),
         ([*JOIN, "--hot", "NULL", "--remedy", "spread-nulls"], "--spread-by"),
         ([*JOIN, "--hot", "7", "--dialect", "trino"], "--spread-by"),
+        (["snippet", "a", "b", "--on", "k", "--hot", "7", "--spread-by", "K"], "only the join's key"),
         ([*SALTED, "--remedy", "salt"], "--hot"),
         ([*SALTED, "--hot", "7", "--how", "full", "--remedy", "salt"], "--remedy split"),
         ([*SALTED, "--hot", "7", "--remedy", "split", "--dialect", "trino"], "hint"),

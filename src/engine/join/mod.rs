@@ -2,6 +2,7 @@
 
 mod build;
 mod probe;
+mod sides;
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -11,7 +12,7 @@ use super::run::Run;
 use super::{Store, lock};
 use crate::query::expr::columns_of;
 use crate::query::tree::{Join, Strategy};
-use crate::query::{Expr, Node, Operator};
+use crate::query::{Expr, Node};
 use crate::spark::{Side, Value};
 use build::Table;
 
@@ -45,26 +46,10 @@ struct Joiner<'a> {
 }
 
 impl Run<'_> {
-    /// The rows of the largest table beneath a node: enough to choose the side to hold in memory.
-    fn bulk(&self, node: &Node) -> f64 {
-        match &node.op {
-            Operator::Scan(_) if self.engine.cluster.is_some() => self.engine.layout(node).task_rows.iter().sum(),
-            Operator::Scan(scan) => {
-                scan.table.rows * self.engine.scale_of(&scan.table)
-                    / self.engine.design(node).map_or(1.0, |design| design.weight())
-            }
-            Operator::Written { plan, .. } => self.bulk(plan),
-            Operator::Range { start, end, .. } => (*end as f64 - *start as f64).abs(),
-            Operator::Aggregate { .. } => self.bulk(&node.inputs[0]) / 8.0,
-            _ => node.inputs.iter().map(|input| self.bulk(input)).fold(1.0, f64::max),
-        }
-    }
-
     pub fn join(&self, node: &Node, join: &Join, need: &[Slot], sink: Sink<'_>) -> Flow {
         let is_sampled =
             Side::BOTH.map(|side| node.inputs[side.index()].find(&mut |below| self.engine.design(below)).is_some());
-        let prefers_left = self.bulk(&node.inputs[0]) < self.bulk(&node.inputs[1]);
-        let built = if prefers_left && !join.kind.only_filters() { Side::Left } else { Side::Right };
+        let built = self.side_to_build(node, join)?;
         let carried = Side::BOTH.map(|side| {
             let has_task = join.strategy == Strategy::Shuffle
                 || side == if join.strategy == Strategy::Broadcast(Side::Left) { Side::Right } else { Side::Left };

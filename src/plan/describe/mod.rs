@@ -46,7 +46,11 @@ pub fn describe(
         .chain(memory.as_ref().and_then(|advice| advice.setting.clone()))
         .map(|(key, value)| (key.to_string(), value));
     let more_memory = memory.as_ref().and_then(|advice| advice.setting.as_ref()).map(|(key, value)| {
-        format!("No remedy makes the largest task smaller. With {key}={value} it holds its lists and spills only moderately.")
+        let rewrite = match options.diagnose_only {
+            true => "`unskew plan` may find a rewrite that makes the largest task smaller",
+            false => "No remedy makes the largest task smaller",
+        };
+        format!("{rewrite}. With {key}={value} it holds its lists and spills only moderately.")
     });
     let (session, submit): (BTreeMap<_, _>, BTreeMap<_, _>) = changes.partition(|(key, _)| is_session_key(key));
     findings.extend(memory.and_then(|advice| advice.finding));

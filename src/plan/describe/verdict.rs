@@ -1,6 +1,6 @@
 //! The sentence that a report opens with.
 
-use crate::plan::keys::equation;
+use crate::plan::keys::{equation, key_part};
 use crate::plan::report::{Plan, Severity, Shuffle};
 use crate::spark::aqe::median;
 use crate::spark::settings::EXECUTOR_MEMORY;
@@ -37,7 +37,8 @@ pub fn imbalance(shuffle: &Shuffle) -> Option<String> {
             format!("One task gets {} of the bytes{}{key}", percent(bytes), against_median(byte_ratio))
         }
         None if row_ratio > 2.0 => {
-            format!("One task gets {} of the rows{}{key}", percent(rows), against_median(row_ratio))
+            let own = hottest.map(|hot| key_part(hot.share, rows)).unwrap_or_default();
+            format!("One task gets {} of the rows{}{key}{own}", percent(rows), against_median(row_ratio))
         }
         None if shuffle.time_lost > 0.2 && !shuffle.partition_rows.is_empty() => {
             format!("Only {} share the work", plural(shuffle.tasks.as_ref()?.count, "task"))
@@ -86,7 +87,7 @@ pub fn of(plan: &Plan, were_remedies_tried: bool) -> String {
         (false, 0) => "",
     };
     let advice = match worst.and_then(|shuffle| shuffle.aqe.as_ref()).map(|aqe| aqe.action) {
-        _ if !were_remedies_tried || fatal.is_some_and(|finding| finding.name == "key-cast-fails") => String::new(),
+        _ if !were_remedies_tried || fatal.is_some_and(|finding| finding.name.ends_with("-fails")) => String::new(),
         _ if let Some(speedup @ 1.1..) = plan.predicted_speedup.filter(|_| !change.is_empty()) => {
             format!(" {change} should make the job about {} times as fast.", times(speedup))
         }

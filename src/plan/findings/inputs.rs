@@ -5,7 +5,7 @@ use crate::engine::Engine;
 use crate::error::Result;
 use crate::plan::draft::Draft;
 use crate::query::tree::Scan;
-use crate::query::{Expr, Node, Operator};
+use crate::query::{Expr, Node, Op, Operator};
 use crate::spark::cast::to_text;
 use crate::spark::datetime::Zone;
 use crate::spark::{Field, Value};
@@ -52,10 +52,19 @@ fn check_empty(node: &Node, draft: &Draft, engine: &Engine) -> Result<Option<Fin
     };
     let message = match (is_empty, terms.is_empty()) {
         (true, true) => format!("{name} has no rows, so nothing can be learnt from it."),
-        (false, false) if !own.is_empty() && !engine.has_rows(scan_node, own)? => {
+        (false, false) if !own.is_empty() && !engine.has_rows(scan_node, own.clone())? => {
+            // A cast of a constant is left unfolded only if it fails.
+            let mut failing = |part: &Expr| {
+                (matches!(part.op, Op::Cast { .. }) && part.args[0].as_literal().is_some())
+                    .then(|| part.data_type.clone())
+            };
+            let cause =
+                own.iter().find_map(|term| term.find(&mut failing)).map_or("Is the data late?".into(), |wanted| {
+                    format!("A constant in the filter is no valid {wanted}: with ANSI on, the query fails.")
+                });
             let newest = newest_partition(scan, engine).map(|folder| format!(" Its newest partition is {folder}."));
             format!(
-                "No row of {name} passes the filter, so nothing can be learnt from it.{} Is the data late?",
+                "No row of {name} passes the filter, so nothing can be learnt from it.{} {cause}",
                 newest.unwrap_or_default()
             )
         }

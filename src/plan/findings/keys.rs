@@ -1,4 +1,4 @@
-//! Findings about the keys themselves: casts that lose them, placeholders, and random salts.
+//! Findings about the keys themselves: casts and arithmetic that fail, placeholders, and random salts.
 
 use super::{Case, Finding, Severity};
 use crate::error::Result;
@@ -25,6 +25,8 @@ const PLACEHOLDERS: [&str; 14] = [
     "-999",
     "00000000-0000-0000-0000-000000000000",
 ];
+
+const ARITHMETIC: [&str; 6] = ["+", "-", "*", "/", "%", "div"];
 
 fn is_placeholder(value: &Value) -> bool {
     match value {
@@ -67,21 +69,51 @@ pub fn check(case: &Case<'_>) -> Vec<Finding> {
     findings
 }
 
-/// Each key of an operation whose cast can fail, with its input and a test for the rows on which it does.
+/// The parts of an operation's keys that `may_fail` picks, each with its input and a test for the rows on which it does.
+fn fallible_parts(node: &Node, may_fail: impl Fn(&Expr) -> bool) -> Vec<(&Node, Expr, Expr)> {
+    let mut found = Vec::new();
+    for (input, side) in node.inputs.iter().zip(Side::BOTH) {
+        let mut open = node.keys(side);
+        while let Some(part) = open.pop() {
+            // What stands in a branch is not evaluated for every row.
+            match &part.op {
+                Op::Cast { .. } | Op::Call(..) => open.extend(part.args.clone()),
+                Op::Coalesce => open.extend(part.args.first().cloned()),
+                _ => {}
+            }
+            if may_fail(&part) && part.args.iter().all(|arg| arg.data_type != DataType::Unknown) {
+                let given = part.args.iter().map(|arg| arg.clone().null_test().negated());
+                found.push((input, part.clone(), all_of(given.chain([part.clone().null_test()]).collect())));
+            }
+        }
+    }
+    found
+}
+
 pub fn fallible_casts(node: &Node) -> Vec<(&Node, Expr, Expr)> {
-    let keys = node
-        .inputs
-        .iter()
-        .zip(Side::BOTH)
-        .flat_map(|(input, side)| node.keys(side).into_iter().map(move |key| (input, key)));
-    let fallible = keys.filter(|(_, key)| {
-        matches!((&key.op, &key.args[..]), (Op::Cast { lenient: false, .. }, [before]) if before.data_type != DataType::Unknown && can_fail(&before.data_type, &key.data_type))
-    });
-    fallible
-        .map(|(input, key)| {
-            (input, key.clone(), all_of(vec![key.args[0].clone().null_test().negated(), key.null_test()]))
-        })
-        .collect()
+    fallible_parts(node, |part| {
+        matches!(part.op, Op::Cast { lenient: false, .. }) && can_fail(&part.args[0].data_type, &part.data_type)
+    })
+}
+
+/// A cluster that counts the keys raises these errors itself.
+pub fn failed_arithmetic(case: &Case<'_>) -> Result<Vec<Finding>> {
+    let (operation, shuffle) = (&case.examined.operation, &case.examined.shuffle);
+    let may_fail = |part: &Expr| matches!(&part.op, Op::Call(function, rules) if rules.ansi && function.fallible && ARITHMETIC.contains(&function.name()));
+    let mut findings = Vec::new();
+    if !shuffle.measured || case.engine.counting_cluster().is_some() {
+        return Ok(findings);
+    }
+    for (input, _, test) in fallible_parts(operation.node, may_fail) {
+        let failed = case.engine.count_passing(input, vec![test])?.map_or(0.0, |counts| counts[0]);
+        let message = format!(
+            "The key of the {} overflows or divides by zero for {} rows: with ANSI on, the query fails. Cast to a wider type first, or use try_multiply and its like.",
+            shuffle.title,
+            number(failed)
+        );
+        findings.extend((failed >= 0.5).then(|| case.finding("key-arithmetic-fails", Severity::Error, message)));
+    }
+    Ok(findings)
 }
 
 pub fn failed_casts(case: &Case<'_>) -> Result<Vec<Finding>> {

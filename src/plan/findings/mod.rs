@@ -21,12 +21,13 @@ use crate::error::Result;
 use crate::remedy::Target;
 use crate::spark::Side;
 
-pub const FINDINGS: [&str; 22] = [
+pub const FINDINGS: [&str; 23] = [
     "straggler",
     "output-explosion",
     "join-without-equality",
     "key-cast-to-null",
     "key-cast-fails",
+    "key-arithmetic-fails",
     "placeholder-key",
     "unsafe-salt",
     "broadcast-too-large",
@@ -82,7 +83,11 @@ pub fn all(draft: &Draft, examined: &[Examined<'_>], engine: &Engine) -> Result<
     let mut findings = Vec::new();
     for examined in examined {
         let case = Case { draft, examined, engine };
-        let found = checks.iter().flat_map(|check| check(&case)).chain(keys::failed_casts(&case)?);
+        let found = checks
+            .iter()
+            .flat_map(|check| check(&case))
+            .chain(keys::failed_casts(&case)?)
+            .chain(keys::failed_arithmetic(&case)?);
         findings.extend(found.map(|finding| finding.about(examined.shuffle.traits.tables.clone())));
     }
     findings.extend(files::check_scans(draft, engine));

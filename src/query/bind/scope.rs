@@ -183,7 +183,10 @@ impl Binder<'_> {
                         .collect(),
                 )
             };
-            return Err(self.error(span, format!("there is no column `{name}`; {}", suggestion(asked, &unique(known)))));
+            // A column with no alias is named by its expression, whose literals may be key values.
+            let mut known = unique(known);
+            known.retain(|name| !name.contains(['(', '=', '[']) && !name.starts_with("CASE "));
+            return Err(self.error(span, format!("there is no column `{name}`; {}", suggestion(asked, &known))));
         };
         for block in levels.iter().filter_map(|level| level.block) {
             self.outline.blocks[block].has_unresolved = true;
