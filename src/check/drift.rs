@@ -45,7 +45,7 @@ impl Change<'_> {
         if self.now.rows < MIN_ROWS {
             return self.rows().filter(|_| self.then.rows >= MIN_ROWS).into_iter().collect();
         }
-        let single = [self.null_share(), self.rows(), self.fan_out(), self.stale_salt()];
+        let single = [self.null_share(), self.rows(), self.fan_out(), self.stale_salt(), self.uncounted_keys()];
         self.new_hot_keys().into_iter().chain(single.into_iter().flatten()).collect()
     }
 
@@ -77,6 +77,13 @@ impl Change<'_> {
         self.now.hot_keys.iter().enumerate().filter(|_| self.then.null_share.is_some()).filter_map(finding).collect()
     }
 
+    fn uncounted_keys(&self) -> Option<Finding> {
+        (self.then.null_share.is_none() && self.now.null_share.is_some()).then(|| {
+            let what = "the keys cannot be compared: nothing was shuffled when the baseline was saved. Save it again.";
+            self.finding("not-in-baseline", Severity::Warning, what.into())
+        })
+    }
+
     fn null_share(&self) -> Option<Finding> {
         let (then, now) = self.then.null_share.zip(self.now.null_share)?;
         (now >= then + HOT_SHARE && now >= self.growth * then).then(|| {
@@ -96,7 +103,7 @@ impl Change<'_> {
         Some(self.finding(
             "row-count-jump",
             severity,
-            format!("{} rows come in, against {} in the baseline.", number(now), number(then)),
+            format!("{} rows come in, against {} in the baseline. If that is right, run once with --save-baseline and no --baseline.", number(now), number(then)),
         ))
     }
 

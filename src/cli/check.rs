@@ -43,6 +43,12 @@ fn name_in(baseline: Option<&Path>, query: &Path) -> String {
 
 pub fn run(arguments: &CheckArguments, progress: &Arc<Progress>) -> Result<Status> {
     let (baseline, saved) = (arguments.baseline.as_deref(), arguments.save_baseline.as_deref());
+    if baseline.into_iter().chain(saved).any(|path| crate::store::is_url(&path.to_string_lossy())) {
+        return Err(Error::request(
+            "a baseline must be a local file",
+            "copy it here before the check, and back after it",
+        ));
+    }
     let is_first_day = baseline == saved && saved.is_some_and(|path| !path.exists());
     let mut checker = Checker {
         arguments,
@@ -148,9 +154,20 @@ impl Checker<'_> {
             self.earlier.as_ref().map(|baseline| (baseline, &names[..])),
             &secret,
         );
-        self.next
-            .iter_mut()
-            .for_each(|next| next.record(&name_in(arguments.save_baseline.as_deref(), query), &plan, &secret));
+        // Against a partial day, every normal one would be a jump.
+        let is_partial = |found: &check::Finding| {
+            found.name == "row-count-jump" && found.file == plan.file && found.waived.is_none()
+        };
+        match &mut self.next {
+            Some(_) if self.check.findings.iter().any(is_partial) => {
+                self.check.note(Some(format!(
+                    "The baseline of {} is kept as it was, because its rows have jumped.",
+                    plan.file
+                )));
+            }
+            Some(next) => next.record(&name_in(arguments.save_baseline.as_deref(), query), &plan, &secret),
+            None => {}
+        }
         if let Some(failed) =
             self.check.queries.last_mut().filter(|query| arguments.show_keys && query.status == check::Status::Failed)
         {

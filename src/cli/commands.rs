@@ -230,6 +230,7 @@ fn profile(arguments: &ProfileArguments, progress: &Arc<Progress>) -> Result<Sta
         mask: mask(arguments.mask_keys),
     };
     let profile = while_showing(progress, || profile::profile(&request, &environment.engine, &environment.settings))?;
+    environment.check_row_counts()?;
     environment.report_traffic();
     match arguments.format {
         PlainFormat::Text => output::styled(&report::profile_text::render(&profile, output::width()))?,

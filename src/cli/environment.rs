@@ -160,7 +160,7 @@ impl Environment {
         }
     }
 
-    fn check_row_counts(&self) -> Result<()> {
+    pub fn check_row_counts(&self) -> Result<()> {
         for table in self.engine.warehouse.opened().iter().map(|table| &table.info) {
             if let Some(Scale::Rows(rows)) = self.engine.stated_size(table).filter(|_| table.rows > 0.0)
                 && rows < table.rows

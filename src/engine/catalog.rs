@@ -9,6 +9,8 @@ use crate::spark::DataType;
 use crate::spark::types::same_name;
 use crate::table::Table;
 
+const MAX_REAL_ROWS: f64 = 1e13;
+
 /// Whether the name that a user typed means this table, with or without its database.
 pub fn names_table(typed: &str, table: &str) -> bool {
     let bare = |name: &str| name.rsplit('.').next().unwrap_or_default().to_string();
@@ -32,6 +34,19 @@ impl Engine {
             Some(Scale::Factor(factor)) => factor,
             Some(Scale::Rows(rows)) => (rows / table.rows.max(1.0)).max(1.0),
             None => 1.0,
+        }
+    }
+
+    /// The simulation holds every task, so its time and memory grow with the real size.
+    pub(super) fn check_real_sizes(&self) -> Result<()> {
+        let is_too_large =
+            |table: &TableInfo| self.scale_of(table) > 1.0 && table.rows * self.scale_of(table) > 1.001 * MAX_REAL_ROWS;
+        match self.warehouse.opened().iter().find(|table| is_too_large(&table.info)) {
+            Some(table) => Err(Error::request(
+                format!("{} would have more rows than the limit of {MAX_REAL_ROWS:e}", table.info.name),
+                "check its --scale or --rows",
+            )),
+            None => Ok(()),
         }
     }
 

@@ -41,6 +41,7 @@ impl Engine {
         if let Some(cluster) = self.counting_cluster() {
             return self.measure_remotely(cluster, plan);
         }
+        self.check_real_sizes()?;
         let is_measurable = |node: &&Node| {
             matches!(
                 node.op,
@@ -134,13 +135,20 @@ impl Engine {
                 let decides_for_other = |side: Side| {
                     !join.kind.may_copy(side.other()) || self.is_partial(&below.inputs[side.other().index()])
                 };
-                Side::BOTH
-                    .into_iter()
-                    .any(|side| self.is_partial(&below.inputs[side.index()]) && decides_for_other(side))
+                let multiplies = lock(&self.extract_joins).contains_key(&below.signature);
+                multiplies
+                    || Side::BOTH
+                        .into_iter()
+                        .any(|side| self.is_partial(&below.inputs[side.index()]) && decides_for_other(side))
             }
             _ => false,
         };
         self.is_partial(node) && !node.descendants().into_iter().any(distorts)
+    }
+
+    /// Whether a join seeks its partners in an extract, which lacks most of them.
+    pub fn looks_up_in_extract(&self, join: &Node) -> bool {
+        lock(&self.extract_joins).get(&join.signature) == Some(&true)
     }
 
     /// Whether the rows beneath a node are a sample or an extract.

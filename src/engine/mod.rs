@@ -100,6 +100,8 @@ pub struct Engine {
     key_counts: Mutex<HashMap<u64, Option<Vec<f64>>>>,
     /// Whether an extract's keys are unique, by a digest of the rows and the keys.
     unique_keys: Mutex<HashMap<u64, bool>>,
+    /// Joins in which a row of an extract can meet several of the other side, and whether the extract is looked up.
+    extract_joins: Mutex<HashMap<u64, bool>>,
     /// Results by the signature of the node that they belong to.
     measurements: Mutex<HashMap<u64, Measurement>>,
     /// The rows of joins' inputs, which have no exchange to count them where the other side is broadcast.
@@ -137,6 +139,7 @@ impl Engine {
             layouts,
             key_counts,
             unique_keys: Mutex::default(),
+            extract_joins: Mutex::default(),
             measurements,
             streamed_rows,
             reusable,

@@ -74,6 +74,9 @@ fn retries() -> RetryConfig {
 
 /// `bucket` is a URL with no path.
 pub fn connect(bucket: &str, access: Access, fetched: &Arc<AtomicU64>) -> Result<Arc<dyn ObjectStore>> {
+    if bucket.contains(char::is_whitespace) {
+        return Err(Error::file(bucket, "a bucket's name cannot hold white space", "correct it"));
+    }
     let (meter, is_anonymous) = (Metered { inner: (), bytes: fetched.clone() }, access == Access::Anonymous);
     let require = |has_credentials: bool, how: &str| {
         let next_step = format!(
@@ -168,6 +171,16 @@ fn s3_with_profile() -> Result<AmazonS3Builder> {
     ];
     for (name, key, _) in entries.into_iter().filter(|(.., is_set)| !is_set) {
         builder = profile.get(name).into_iter().fold(builder, |builder, value| builder.with_config(key, value));
+    }
+    // A value from a file with Windows line endings, or from a secret store, often ends in white space.
+    for key in [S3::AccessKeyId, S3::SecretAccessKey, S3::Token, S3::Region, S3::Endpoint, S3::S3Endpoint] {
+        let Some(value) = builder.get_config_value(&key) else { continue };
+        let is_web = |url: url::Url| matches!(url.scheme(), "http" | "https");
+        if matches!(key, S3::Endpoint | S3::S3Endpoint) && !url::Url::parse(value.trim()).is_ok_and(is_web) {
+            let next_step = "start AWS_ENDPOINT_URL, or the profile's endpoint_url, with https:// or http://";
+            return Err(Error::request("the S3 endpoint is no URL", next_step));
+        }
+        builder = builder.with_config(key, value.trim());
     }
     Ok(builder)
 }

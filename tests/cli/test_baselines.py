@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from .harness.command import finding, names
+from .harness.command import finding, names, refusal
 from .harness.gate import (
     GUEST,
     NIGHTLY,
@@ -169,6 +169,7 @@ REFORMATTED = {
 def test_a_reformatted_or_moved_query_keeps_its_baseline(lake, change):
     sql, file = (NIGHTLY, "jobs/renamed.sql") if change == "moved" else (REFORMATTED[change], "job.sql")
     save(fill_day(lake))
+    Path("job.sql").unlink()
     assert "not-in-baseline" not in names(compare(lake, sql, file=file))
     assert verdict(compare(fill_day(lake, {ALICE: 4000}), sql, file=file)) == ("failed", {"new-hot-key"})
 
@@ -242,3 +243,26 @@ def test_version_1_is_still_read(lake):
     assert verdict(compare(fill_day(lake, {BOB: 4000, GUEST: 500}), sql, env=SECRET)) == ("failed", {"new-hot-key"})
     changed = compare(fill_day(lake, {GUEST: 15_000}, orders=3 * ORDERS, copies=4), sql, env=SECRET)
     assert verdict(changed) == ("failed", {"null-share-jump", "row-count-jump", "fan-out-jump"})
+
+
+def test_a_partial_day_does_not_replace_a_rolling_baseline(lake):
+    saved = save(fill_day(lake), WINDOW)
+    assert verdict(compare(fill_day(lake, orders=400), WINDOW, "--save-baseline", BASELINE)) == PASSED
+    assert BASELINE.read_bytes() == saved
+    compare(lake, WINDOW, "--save-baseline", BASELINE, "--waive", "row-count-jump=A shop closed.")
+    assert BASELINE.read_bytes() != saved
+
+
+def test_a_join_that_is_no_longer_broadcast_has_no_keys_to_compare(lake):
+    broadcast = {
+        "spark.sql.autoBroadcastJoinThreshold": "1g",
+        "spark.driver.memory": "8g",
+        "spark.executor.memory": "8g",
+    }
+    assert check(fill_day(lake), NIGHTLY, "--save-baseline", BASELINE, conf=broadcast)["passed"]
+    assert "nothing was shuffled" in finding(compare(fill_day(lake, {ALICE: 4000})), "not-in-baseline")["message"]
+
+
+@pytest.mark.parametrize("flag", ["--baseline", "--save-baseline"])
+def test_a_baseline_in_a_store_is_refused(lake, flag):
+    assert "local file" in refusal("check", "job.sql", flag, "s3://bucket/baseline.json")

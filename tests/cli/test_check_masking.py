@@ -109,7 +109,7 @@ LEAKS = {
     "syntax-at-a-number": (f"SELECT id FROM orders WHERE account {NUMBER}", "not-checked"),
     "open-quote": (f"SELECT id FROM orders WHERE email = '{KEY}", "not-checked"),
     "unknown-column": (f"SELECT id FROM orders WHERE emial = '{KEY}'", "not-checked"),
-    "unnamed-column": (f"SELECT * FROM (SELECT email = '{KEY}', id FROM orders) DISTRIBUTE BY email", "not-checked"),
+    "offered-column": (f"SELECT * FROM (SELECT email = '{KEY}', id FROM orders) DISTRIBUTE BY email", "not-checked"),
     "unquoted-variable": ("SELECT id FROM orders WHERE email = ${who}", "not-checked"),
     "bad-literal": (f"SELECT DISTINCT id FROM orders WHERE DATE '{KEY}' > current_date()", "empty-input"),
 }

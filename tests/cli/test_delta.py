@@ -65,7 +65,7 @@ def test_one_query_reads_two_versions(lake, history):
 
 
 def test_a_version_that_does_not_exist_is_refused(lake, history):
-    assert "version" in refusal("profile", f"{history}@v6")
+    assert "no version 99; name one up to" in refusal("profile", f"{history}@v99")
     plain = lake.add("plain", {"k": [1]})
     assert "Delta" in refusal("profile", f"{plain}@v0")
     assert "Delta" in lake.refusal("SELECT * FROM plain VERSION AS OF 0 DISTRIBUTE BY k")

@@ -165,7 +165,7 @@ def test_a_constant_that_is_no_date_is_named_as_the_cause(lake):
 
 def test_the_verdict_tells_a_key_from_the_rest_of_its_task(lake):
     lake.add("logs", {"code": [1] * 5_500 + [2] * 500 + list(range(10, 4_010))})
-    verdict = lake.plan("SELECT /*+ REPARTITION(8, code % 2) */ code FROM logs")["verdict"]
+    verdict = lake.plan("SELECT /*+ REPARTITION(200, code) */ code FROM logs")["verdict"]
     assert "by itself" not in verdict
     same_task = lake.plan("SELECT /*+ REPARTITION(4, code) */ code FROM logs")["verdict"]
     assert "code = 1 (55% by itself)" in same_task

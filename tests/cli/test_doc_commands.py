@@ -21,7 +21,7 @@ PAGES_WITH_SERVERS = {"docs/stores.md", "docs/cluster.md"}
 
 # `unskew` where a shell takes it for a program.
 RUNS_UNSKEW = re.compile(r"(?:^|[|;&(])\s*(?:\w+=\S*\s+)*(?:python3? -m )?unskew(?:\s|$)", re.MULTILINE)
-NEEDS_SERVER = re.compile(r"\b(?:s3a?|gs|abfss?|sc|https?)://|--remote\b|\bspark-(?:sql|submit)\b")
+NEEDS_SERVER = re.compile(r"\b(?:s3a?|gs|abfss?|sc|https?)://|--(?:remote|counts)\b|\bspark-(?:sql|submit)\b")
 CHANGES_SHELL = re.compile(r"(?:export|cd) |\w+=\S*$")
 MAKES_FILES = re.compile(r"(?:cat|cp|echo|mkdir|printf) ")
 

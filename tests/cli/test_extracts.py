@@ -85,3 +85,17 @@ def test_a_unique_key_stays_unique_when_its_table_is_scaled_past_the_other(extra
 
 def test_fewer_rows_than_the_files_hold_are_refused(extract):
     assert "its files hold" in refusal("profile", extract.folder / "events", "--key", "id", "--rows", "10")
+
+
+def test_a_real_size_past_the_limit_is_refused(extract):
+    assert "limit" in extract.refusal(FULL_JOIN, "--rows", "events=1e18")
+
+
+def test_bounds_stay_wide_after_a_join_that_seeks_partners_in_an_extract(shop, lake):
+    lake.add("events", shop.tables["events"])
+    lake.add("users", shop.tables["users"].take(np.arange(1, USERS, FACTOR)))
+    sql = "SELECT u.name, e.id FROM events e JOIN users u ON e.user_id = u.id DISTRIBUTE BY u.name"
+    plan = lake.plan(sql, "--scale", f"users={FACTOR}")
+    assert any("seeks partners in an extract" in note for note in plan["notes"])
+    assert only(plan, "repartition")["hot_keys"][0]["rows"]["low"] == 0
+    assert covers(only(plan, "repartition")["rows"], only(shop.plan(sql), "repartition")["rows"]["value"])

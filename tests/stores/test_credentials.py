@@ -173,3 +173,13 @@ def test_abfss_reads_a_container(decoy, small, variables, flags, sign):
     assert sign not in message
     assert bool(decoy.requests) == bool(flags)
     decoy.requests.clear()
+
+
+def test_white_space_around_a_setting_is_dropped(s3, table):
+    untidy = {name: f"{value}\r\n" for name, value in KEYS.items()}
+    assert rows(table, env=untidy | {"AWS_ENDPOINT_URL": f"{s3.url} "}) == 3000
+
+
+def test_an_endpoint_or_a_bucket_that_is_malformed_is_named(s3, table):
+    assert "AWS_ENDPOINT_URL" in refusal("profile", table, env={"AWS_ENDPOINT_URL": s3.url.removeprefix("http://")})
+    assert "white space" in refusal("profile", "s3://my bucket/t")

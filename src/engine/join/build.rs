@@ -79,6 +79,10 @@ impl Table {
         self.starts.is_empty()
     }
 
+    pub fn repeats_keys(&self) -> bool {
+        !self.key_weights.is_empty()
+    }
+
     #[inline]
     pub fn partners(&self, id: u32) -> Range<usize> {
         match id {

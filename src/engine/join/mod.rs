@@ -143,7 +143,13 @@ impl Joiner<'_> {
     }
 
     fn probe_part(&self, built: Batch, probed: &dyn Fn(Sink<'_>) -> Flow) -> Flow<Vec<FanOut>> {
-        let table = Table::new(built, self);
+        let (table, engine) = (Table::new(built, self), self.run.engine);
+        let is_extract = |side: Side| engine.largest_scale(&self.node.inputs[side.index()]) > 1.0;
+        if is_extract(self.built)
+            || (is_extract(self.built.other()) && table.repeats_keys() && !self.join.kind.only_filters())
+        {
+            lock(&engine.extract_joins).insert(self.node.signature, is_extract(self.built));
+        }
         probed(&|batch| self.probe(&table, batch))?;
         if self.join.kind.keeps_unmatched(self.built) {
             table.unmatched().emit(&|batch| self.emit_alone(self.built, &batch))?;

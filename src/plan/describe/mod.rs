@@ -57,6 +57,9 @@ pub fn describe(
     findings.sort_by(|a, b| a.severity.cmp(&b.severity).then(b.effect.total_cmp(&a.effect)).then(a.line.cmp(&b.line)));
     findings.dedup_by(|a, b| (a.name, a.line, &a.message) == (b.name, b.line, &b.message));
 
+    let guessed: Vec<String> = (examined.iter().filter(|examined| engine.looks_up_in_extract(examined.operation.node)))
+        .map(|examined| format!("The {} seeks partners in an extract, which lacks most of them. It may put out far more rows, and later hot keys may be others than those named. Give that table whole to settle it.", examined.shuffle.title))
+        .collect();
     let shown = |text: String| Some(text).filter(|_| !options.mask.is_on());
     let (sql, script) = (last.source.written.clone(), runnable(last, &session, &submit));
     let shuffles: Vec<_> =
@@ -65,7 +68,7 @@ pub fn describe(
         unique(engine.warehouse.opened().iter().flat_map(|table| {
             table.notes.iter().map(|note| format!("{}: {note}", table.info.name)).collect::<Vec<_>>()
         }));
-    notes.extend(more_memory);
+    notes.extend(more_memory.into_iter().chain(unique(guessed)));
     notes.extend(caveats(&advice, &shuffles, engine));
     let mut plan = Plan {
         format_version: FORMAT_VERSION,
@@ -103,6 +106,10 @@ fn caveats(advice: &Advice, shuffles: &[Shuffle], engine: &Engine) -> Vec<String
     let is_close = (advice.draft.is_some() && advice.speedup < 1.6) || shuffles.iter().any(straddles);
     let caveats = [
         (engine.options.sample.is_some(), sample),
+        (
+            engine.warehouse.opened().iter().any(|table| engine.scale_of(&table.info) > 1.0),
+            "Loads are scaled up from an extract, which must be a uniform sample of its table's rows.",
+        ),
         (engine.options.sample.is_some() && is_close, uncertain),
         (
             advice.basis == Basis::Sample && advice.draft.is_some(),

@@ -82,7 +82,16 @@ pub fn open(
         (DefaultEngineBuilder::new(client).with_task_executor(executor).build(), |error| explain(location, error));
     let builder =
         version.into_iter().fold(Snapshot::builder_for(&root), |builder, version| builder.at_version(version));
-    let snapshot = builder.build(&engine).map_err(failure)?;
+    let snapshot = builder.build(&engine).map_err(|error| {
+        let latest =
+            version.and_then(|_| Snapshot::builder_for(&root).build(&engine).ok()).map(|newest| newest.version());
+        match version.zip(latest).filter(|(asked, latest)| asked > latest) {
+            Some((asked, latest)) => {
+                Error::file(location, format!("it has no version {asked}"), format!("name one up to {latest}"))
+            }
+            None => failure(error),
+        }
+    })?;
     let (configuration, schema) = (snapshot.table_configuration(), snapshot.schema());
     let log = Log {
         location: location.into(),
