@@ -1,7 +1,7 @@
 //! Gets at a file's bytes, on this machine or in an object store.
 
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::{BufReader, ErrorKind, Read, Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -23,6 +23,8 @@ use crate::store::{CONCURRENCY, Object, RUNTIME};
 
 /// Footers are fetched and parsed this many at a time, so that few are held in both forms.
 const FOOTERS_AT_ONCE: usize = 1024;
+/// Most page headers fit in this. A sample reads thousands of them, only to step over their pages.
+const HEADER_BYTES: usize = 256;
 
 #[derive(Clone)]
 pub enum Reader {
@@ -60,7 +62,10 @@ impl ChunkReader for Reader {
 
     fn get_read(&self, start: u64) -> parquet::errors::Result<Self::T> {
         Ok(match self {
-            Self::Local(file) => Box::new(file.get_read(start)?),
+            Self::Local(file) => {
+                (&**file).seek(SeekFrom::Start(start))?;
+                Box::new(BufReader::with_capacity(HEADER_BYTES, file.clone()))
+            }
             Self::Fetched(ranges) => Box::new(from_offset(ranges, start)?.reader()),
         })
     }

@@ -257,6 +257,7 @@ def test_a_join_that_is_no_longer_broadcast_has_no_keys_to_compare(lake):
     broadcast = {
         "spark.sql.autoBroadcastJoinThreshold": "1g",
         "spark.driver.memory": "8g",
+        "spark.driver.maxResultSize": "1g",
         "spark.executor.memory": "8g",
     }
     assert check(fill_day(lake), NIGHTLY, "--save-baseline", BASELINE, conf=broadcast)["passed"]
