@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::distinct::Sketch;
 use super::tracker::{Buckets, Tracker};
-use crate::batch::{Column, KeyIndex, Keys, remainders};
+use crate::batch::{BATCH_ROWS, Column, KeyIndex, Keys, remainders};
 
 /// Up to this many keys, a worker counts every one of them.
 pub const EXACT_KEYS: usize = 1 << 16;
@@ -126,6 +126,10 @@ impl Tally {
                 }
             }
             Mode::Open => {
+                // Keys that fill an eighth of the counters tend to fill them all, and growing in steps costs more.
+                if self.counters.len() > EXACT_KEYS / 8 {
+                    self.counters.reserve_exact((EXACT_KEYS + BATCH_ROWS).saturating_sub(self.counters.len()));
+                }
                 self.admit(entries, 0..entries.hashes.len());
                 if self.counters.len() > EXACT_KEYS.max(self.keep) || self.key_bytes > EXACT_KEY_BYTES {
                     self.start_tracking();

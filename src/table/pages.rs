@@ -140,7 +140,7 @@ struct Chunk<'a> {
     file: &'a DataFile,
     leaf: &'a ColumnDescriptor,
     stored: &'a DataType,
-    dictionary: Option<Column>,
+    dictionary: Option<Page>,
     counts: Vec<u64>,
     nulls: usize,
 }
@@ -151,11 +151,10 @@ impl Chunk<'_> {
     }
 
     fn load_dictionary(&mut self, page: Option<Page>) -> Result<(), Error> {
-        let decoded = page.filter(Page::is_dictionary_page).and_then(|page| {
-            plain::decode(&mut &page.buffer()[..], page.num_values() as usize, self.leaf, self.stored)
-        });
-        let dictionary = self.intact(decoded)?;
-        (self.counts, self.dictionary) = (vec![0; dictionary.rows()], Some(dictionary));
+        // An entry takes a byte at least, which bounds the counters of a damaged page.
+        let is_whole = |page: &Page| page.is_dictionary_page() && page.num_values() as usize <= page.buffer().len();
+        let page = self.intact(page.filter(is_whole))?;
+        (self.counts, self.dictionary) = (vec![0; page.num_values() as usize], Some(page));
         Ok(())
     }
 
@@ -182,7 +181,7 @@ impl Chunk<'_> {
             return Ok(self.intact(counted)?);
         }
         self.flush(sink)?;
-        self.intact(plain::decode(&mut body.values, skipped, self.leaf, self.stored))?;
+        self.intact(plain::skip(&mut body.values, skipped, self.leaf, self.stored))?;
         for start in (0..present).step_by(BATCH_ROWS) {
             sink(
                 self.intact(plain::decode(&mut body.values, BATCH_ROWS.min(present - start), self.leaf, self.stored))?,
@@ -193,16 +192,28 @@ impl Chunk<'_> {
     }
 
     /// Hands over the dictionary's entries that have been met, in one batch, so that their counts can be compared.
-    fn flush<E>(&mut self, sink: &mut impl FnMut(Column, Option<Vec<f64>>) -> Result<(), E>) -> Result<(), E> {
-        let Some(dictionary) = self.dictionary.take() else { return Ok(()) };
+    fn flush<E: From<Error>>(
+        &mut self,
+        sink: &mut impl FnMut(Column, Option<Vec<f64>>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let Some(page) = self.dictionary.take() else { return Ok(()) };
         let (entries, counts): (Vec<u32>, Vec<f64>) = (0..)
             .zip(&self.counts)
             .filter(|(_, count)| **count > 0)
             .map(|(entry, count)| (entry, *count as f64))
             .unzip();
-        sink(
-            if entries.len() == dictionary.rows() { dictionary } else { dictionary.take(&Rows::new(entries)) },
-            Some(counts),
-        )
+        sink(self.intact(self.entries_of(&page, entries))?, Some(counts))
+    }
+
+    fn entries_of(&self, dictionary: &Page, entries: Vec<u32>) -> Option<Column> {
+        let (mut data, count) = (&dictionary.buffer()[..], self.counts.len());
+        // A sample meets few of the entries, and those of a fixed width can be picked out undecoded.
+        if matches!(self.leaf.physical_type(), Physical::INT64 | Physical::DOUBLE) && entries.len() < count / 4 {
+            let words = data.as_chunks::<8>().0.get(..count)?;
+            let picked: Vec<[u8; 8]> = entries.iter().map(|entry| words[*entry as usize]).collect();
+            return plain::decode(&mut picked.as_flattened(), picked.len(), self.leaf, self.stored);
+        }
+        let all = plain::decode(&mut data, count, self.leaf, self.stored)?;
+        Some(if entries.len() == count { all } else { all.take(&Rows::new(entries)) })
     }
 }

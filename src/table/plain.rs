@@ -15,6 +15,15 @@ fn take<'a, const N: usize>(data: &mut &'a [u8], count: usize) -> Option<impl It
     Some(data.split_off(..count.checked_mul(N)?)?.as_chunks().0.iter().copied())
 }
 
+/// Steps over `count` values; `None` if `data` is too short.
+pub fn skip(data: &mut &[u8], count: usize, leaf: &ColumnDescriptor, data_type: &DataType) -> Option<()> {
+    match leaf.physical_type() {
+        Physical::INT32 | Physical::FLOAT => take::<4>(data, count).map(drop),
+        Physical::INT64 | Physical::DOUBLE => take::<8>(data, count).map(drop),
+        _ => decode(data, count, leaf, data_type).map(drop),
+    }
+}
+
 /// Reads `count` values off the front of `data`; `None` if it is too short.
 pub fn decode(data: &mut &[u8], count: usize, leaf: &ColumnDescriptor, data_type: &DataType) -> Option<Column> {
     let factor = match leaf.converted_type() {
