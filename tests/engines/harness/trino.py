@@ -70,6 +70,15 @@ class Trino:
             if self._process.poll() is not None or time.monotonic() > deadline:
                 raise TrinoError(f"Trino did not start:\n{log[-4000:]}")
             time.sleep(0.2)
+        # The server takes queries for some seconds before it has found itself as a worker for the catalog.
+        while True:
+            try:
+                self.run("DROP TABLE IF EXISTS ready", "CREATE TABLE ready AS SELECT 1 AS n", "SELECT n FROM ready")
+                return
+            except TrinoError:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.5)
 
     def stop(self):
         self._process.kill()
