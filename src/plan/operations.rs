@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::engine::{Engine, Loads, Measurement};
-use crate::query::tree::{Cause, Distribution, Strategy};
+use crate::query::tree::{Cause, Strategy};
 use crate::query::{Gap, Node, Op, Operator, Step};
 use crate::spark::memory::Broadcast;
 use crate::spark::{Side, width};
@@ -38,14 +38,10 @@ impl Kind {
     }
 }
 
-pub fn is_broadcast(node: &Node) -> bool {
-    node.as_exchange().is_some_and(|exchange| exchange.distribution == Distribution::Broadcast)
-}
-
 /// The shuffles that the tasks which run this node have read.
 pub fn feeds(node: &Node) -> Vec<&Node> {
     match node.as_exchange() {
-        Some(_) if is_broadcast(node) => Vec::new(),
+        Some(_) if node.is_broadcast() => Vec::new(),
         Some(_) => vec![node],
         None => node.inputs.iter().flat_map(feeds).collect(),
     }

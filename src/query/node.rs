@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::column::{Col, Gap, unique};
 use super::expr::{Expr, Op};
-use super::tree::{Exchange, Hint, Join, Operator, Window, exprs_of};
+use super::tree::{Distribution, Exchange, Hint, Join, Operator, Window, exprs_of};
 use crate::spark::Side;
 use crate::syntax::Span;
 
@@ -143,6 +143,10 @@ impl Node {
 
     pub fn as_exchange(&self) -> Option<&Exchange> {
         if let Operator::Exchange(exchange) = &self.op { Some(exchange) } else { None }
+    }
+
+    pub fn is_broadcast(&self) -> bool {
+        self.as_exchange().is_some_and(|exchange| exchange.distribution == Distribution::Broadcast)
     }
 
     /// What keeps us from knowing which rows come out of this operator.

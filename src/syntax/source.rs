@@ -96,11 +96,6 @@ impl Source {
         &self.filled[span.start..span.end]
     }
 
-    /// Whether part of the range comes from a placeholder, and so may differ tomorrow.
-    pub fn has_placeholder(&self, span: Span) -> bool {
-        self.quote(span) != Some(self.text(span))
-    }
-
     pub fn position(&self, span: Span) -> usize {
         self.written_offset(span.start).unwrap_or_else(|start| start)
     }

@@ -23,7 +23,7 @@ impl Engine {
             _ => node
                 .inputs
                 .iter()
-                .filter(|input| !is_broadcast(input))
+                .filter(|input| !input.is_broadcast())
                 .flat_map(|input| self.task_shares(input))
                 .collect(),
         };
@@ -120,10 +120,6 @@ impl Engine {
                     .any(|column| column.data_type.is_nested() || column.data_type == DataType::Unknown),
         }
     }
-}
-
-fn is_broadcast(node: &Node) -> bool {
-    node.as_exchange().is_some_and(|exchange| exchange.distribution == Distribution::Broadcast)
 }
 
 pub fn by_partition(answer: &KeyAnswer, partitions: usize, amount: impl Fn(&Part) -> f64) -> Vec<f64> {

@@ -10,7 +10,6 @@ use std::collections::{BinaryHeap, HashMap, HashSet};
 use std::ops::Range;
 
 use super::forecast::Forecast;
-use super::operations::is_broadcast;
 use crate::engine::Engine;
 use crate::query::tree::Cause;
 use crate::query::{Node, Operator, Script};
@@ -147,7 +146,7 @@ impl Simulator<'_> {
         let (mut members, mut sources) = (Vec::new(), Vec::new());
         gather(node, &mut members, &mut sources);
         let (broadcasts, sources): (Vec<&Node>, Vec<&Node>) =
-            sources.into_iter().partition(|source| is_broadcast(source));
+            sources.into_iter().partition(|source| source.is_broadcast());
         broadcasts.into_iter().for_each(|exchange| self.send_to_all(exchange));
         let region = self.result.regions.len();
         self.result.regions.push(Region::default());

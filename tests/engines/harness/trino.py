@@ -3,13 +3,13 @@
 import http.client
 import json
 import os
-import socket
 import subprocess
 import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import pyarrow.parquet as pq
+from stores.harness.minio import free_port
 
 HOST = "127.0.0.1"
 START_SECONDS = 180
@@ -19,12 +19,6 @@ TYPES = {"int32": "INTEGER", "int64": "BIGINT", "string": "VARCHAR", "date32[day
 
 class TrinoError(Exception):
     pass
-
-
-def _free_port():
-    with socket.socket() as listener:
-        listener.bind((HOST, 0))
-        return listener.getsockname()[1]
 
 
 def _constant(value, kind):
@@ -38,7 +32,7 @@ class Trino:
     def __init__(self, scratch):
         servers = Path(os.environ["UNSKEW_TEST_SERVERS"])
         home = servers / "opt" / "trino-server"
-        self.port = _free_port()
+        self.port = free_port()
         self._log = scratch / "server.log"
         settings = {
             "node.environment": "test",
